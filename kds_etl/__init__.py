@@ -1,0 +1,1 @@
+"""A multi-tenant pipeline for kitchen display, POS and export data."""
