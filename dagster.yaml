@@ -1,0 +1,35 @@
+# Dagster's settings for one machine. The environment variable would stop only the upload of telemetry.
+telemetry:
+  enabled: false
+
+nux:
+  enabled: false
+
+# These limits spare the machine. The pipeline's own locks are what keep concurrent runs correct.
+concurrency:
+  runs:
+    max_concurrent_runs: 6
+    tag_concurrency_limits:
+      # One run at a time for each tenant and source.
+      - key: kds_etl/lane
+        limit: 1
+        value:
+          applyLimitPerUniqueValue: true
+      # Backfills leave room for the sensors' runs.
+      - key: dagster/backfill
+        limit: 2
+
+run_coordinator:
+  module: dagster
+  class: QueuedRunCoordinator
+  config:
+    dequeue_interval_seconds: 1
+
+run_monitoring:
+  enabled: true
+  start_timeout_seconds: 180
+
+retention:
+  sensor:
+    purge_after_days:
+      skipped: 1

@@ -1,0 +1,1 @@
+{{ cdc_changed_keys('stations', ['location_id', 'id']) }}

@@ -1,0 +1,1 @@
+{{ cdc_changed_keys('tickets', ['location_id', 'id']) }}

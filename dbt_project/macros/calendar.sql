@@ -1,0 +1,26 @@
+{#- Local time and the trading day. `join_calendar` must be in the same query as the others. -#}
+
+{% macro join_calendar(location_id) -%}
+    cross join {{ source('settings', 'tenant') }} as calendar_tenant
+    left join {{ source('settings', 'locations') }} as calendar_location
+        on {{ location_id }} = calendar_location.location_id
+{%- endmacro %}
+
+{% macro local_time(utc_time) -%}
+    {{ utc_to_zone(utc_time, 'coalesce(calendar_location.timezone, calendar_tenant.timezone)') }}
+{%- endmacro %}
+
+{#- Null for the far-off times that some systems write in place of a null. -#}
+{% macro service_date(utc_time) -%}
+    case when {{ utc_time }} between timestamp '1900-01-01' and timestamp '9000-01-01' then cast({{ add_seconds(
+        local_time(utc_time),
+        '-60 * coalesce(calendar_location.day_start_minutes, calendar_tenant.day_start_minutes)'
+    ) }} as date) end
+{%- endmacro %}
+
+{% macro quarter_hour(time) -%}
+    {{ add_seconds(
+        "date_trunc('hour', " ~ time ~ ")",
+        '900 * cast(floor(extract(minute from ' ~ time ~ ') / 15.0) as integer)'
+    ) }}
+{%- endmacro %}

@@ -1,0 +1,39 @@
+{#- All that differs between engines. Redshift would fall back on a postgres__ macro, so it always has its own. -#}
+
+{% macro utc_to_zone(utc_time, zone) -%}
+    {{ return(adapter.dispatch('utc_to_zone')(utc_time, zone)) }}
+{%- endmacro %}
+
+{% macro default__utc_to_zone(utc_time, zone) -%}
+    (({{ utc_time }} at time zone 'UTC') at time zone {{ zone }})
+{%- endmacro %}
+
+{% macro redshift__utc_to_zone(utc_time, zone) -%}
+    convert_timezone('UTC', {{ zone }}, {{ utc_time }})
+{%- endmacro %}
+
+
+{% macro add_seconds(time, seconds) -%}
+    {{ return(adapter.dispatch('add_seconds')(time, seconds)) }}
+{%- endmacro %}
+
+{% macro default__add_seconds(time, seconds) -%}
+    ({{ time }} + ({{ seconds }}) * interval '1 second')
+{%- endmacro %}
+
+{% macro redshift__add_seconds(time, seconds) -%}
+    dateadd('second', {{ seconds }}, {{ time }})
+{%- endmacro %}
+
+
+{#- Whole seconds elapsed, or null if the end is before the start. Counting in seconds would count boundaries. -#}
+{% macro seconds_between(start, end) -%}
+    case when {{ end }} >= {{ start }} then
+        cast(floor(cast(datediff('microsecond', {{ start }}, {{ end }}) as double precision) / 1000000) as bigint)
+    end
+{%- endmacro %}
+
+
+{% macro percentile(value, fraction) -%}
+    percentile_cont({{ fraction }}) within group (order by cast({{ value }} as double precision))
+{%- endmacro %}

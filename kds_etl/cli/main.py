@@ -1,0 +1,46 @@
+"""The entry point, which turns expected errors into a message and an exit status."""
+
+import sys
+
+import click
+
+from kds_etl.cli import develop, failed, inspect, run, setup
+from kds_etl.errors import KdsEtlError, UsageError
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+def cli() -> None:
+    """A pipeline for kitchen display, POS and export data.
+
+    Commands act on the workspace in KDS_ETL_HOME, or else the current folder.
+    """
+
+
+for command in (
+    setup.init,
+    develop.dev,
+    develop.dbt,
+    develop.add_table,
+    develop.compile_models,
+    run.run,
+    run.rebuild,
+    inspect.query,
+    inspect.batches,
+    failed.failed,
+):
+    cli.add_command(command)
+
+
+def main() -> None:
+    try:
+        cli(prog_name="kds-etl")
+    except (KdsEtlError, OSError) as error:
+        click.echo(f"Error: {error}", err=True)
+        sys.exit(2 if isinstance(error, UsageError) else 1)
+    except Exception as error:
+        from sqlalchemy.exc import OperationalError
+
+        if not isinstance(error, OperationalError):
+            raise
+        click.echo(f"Error: the ledger or Dagster's storage cannot be used: {error.orig}", err=True)
+        sys.exit(1)

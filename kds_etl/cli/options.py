@@ -1,0 +1,35 @@
+"""What the commands share: the workspace, and options that several take."""
+
+from datetime import date, timedelta
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from kds_etl.pipeline.workspace import Workspace
+
+
+def open_workspace() -> "Workspace":
+    from kds_etl.pipeline.workspace import current_root
+    from kds_etl.sources.registry import REGISTRY
+
+    return REGISTRY.open(current_root())
+
+
+class Dates(click.ParamType[list[date]]):
+    name = "D[..D]"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> list[date]:
+        start, dots, end = str(value).partition("..")
+        try:
+            first, last = date.fromisoformat(start), date.fromisoformat(end if dots else start)
+        except ValueError:
+            self.fail(f"{value!r} is not YYYY-MM-DD or YYYY-MM-DD..YYYY-MM-DD", param, ctx)
+        if last < first:
+            self.fail(f"{value!r} ends before it starts", param, ctx)
+        return [first + timedelta(days=n) for n in range((last - first).days + 1)]
+
+
+tenant_option = click.option("--tenant", "tenant_id", required=True, help="A tenant id from kds_etl.toml.")
+any_tenant_option = click.option("--tenant", "tenant_id", help="Only this tenant.")
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON array.")

@@ -1,0 +1,84 @@
+"""Tells a person how a run is going, and what it did."""
+
+import time
+from collections import Counter
+
+import click
+
+from kds_etl.cli.output import printable
+from kds_etl.identity import Stage
+from kds_etl.ledger.records import Batch, Counts, utc_now
+from kds_etl.orchestration.launcher import Launcher, RunFailure
+from kds_etl.pipeline.adapter import Adapter, IntakeReport, IntakeRequest, StageResult
+from kds_etl.pipeline.intake import run_intake
+from kds_etl.pipeline.workspace import Workspace
+from kds_etl.sources.registry import REGISTRY
+
+
+class Progress:
+    """Steps go to standard error, and the summary to standard output."""
+
+    def __init__(self, workspace: Workspace, *, show_batches: bool = True) -> None:
+        self._workspace, self._show_batches = workspace, show_batches
+        self._counts = Counts()
+        self._batches: Counter[str] = Counter()
+        self._last_said = time.monotonic()
+        self._failed = False
+
+    def launcher(self) -> Launcher:
+        return Launcher(REGISTRY, self._workspace, self._batch_done, self._run_failed)
+
+    def intake(self, adapter: Adapter) -> None:
+        self.intake_done(run_intake(self._workspace, adapter, IntakeRequest(progress=self._receiving)))
+
+    def intake_done(self, report: IntakeReport) -> None:
+        if report.received and self._show_batches:
+            self.say(
+                f"intake: {report.received:,} received, {report.routed:,} for tenants, "
+                f"{report.ignored:,} ignored, {report.set_aside:,} set aside"
+            )
+        unrouted = report.ignored + report.set_aside
+        self._counts += Counts(received=unrouted, ignored=report.ignored, set_aside=report.set_aside)
+        for error in report.errors:
+            self.error(error)
+
+    def announce_compile(self, engines: set[str]) -> None:
+        if not all(map(self._workspace.compiler.is_compiled, engines)):
+            self.say("Compiling the dbt project, which is done once for each change to it.")
+
+    def say(self, text: str) -> None:
+        click.echo(printable(text), err=True)
+
+    def error(self, text: str) -> None:
+        self._failed = True
+        self.say(f"Error: {text}")
+
+    def finish(self) -> None:
+        """Exits with 1 if anything failed."""
+        if str(self._counts):
+            click.echo(f"{'Ended' if self._failed else 'Done'}: {self._counts}.")
+        elif not self._failed:
+            click.echo("Done." if self._batches else "Nothing was waiting.")
+        if waiting := sum(package.count for package in self._workspace.ledger.packages.unresolved()):
+            click.echo(f"{waiting:,} set aside in all. `kds-etl failed list` says why.")
+        if self._failed:
+            raise SystemExit(1)
+
+    def _receiving(self, report: IntakeReport) -> None:
+        if time.monotonic() > self._last_said + 2:
+            self._last_said = time.monotonic()
+            self.say(f"intake: {report.received:,} so far")
+
+    def _batch_done(self, batch: Batch, result: StageResult) -> None:
+        self._counts = sum(result.counts.values(), self._counts)
+        self._batches[batch.stage] += 1
+        rows = result.raw_size if batch.stage == Stage.EXTRACT_RAW else sum(result.rows.values())
+        if self._show_batches:
+            seconds = (utc_now() - batch.started_at).total_seconds()
+            self.say(f"{batch.tenant_id} {batch.business_date} {batch.stage:<18} {rows:>11,} rows {seconds:6.1f} s")
+        for warning in result.warnings:
+            self.say(f"Warning ({batch.tenant_id}): {warning}")
+
+    def _run_failed(self, failure: RunFailure) -> None:
+        partition = failure.partition
+        self.error(f"{partition.tenant_id} {partition.business_date} (run {failure.run_id[:8]}): {failure.message}")

@@ -1,0 +1,101 @@
+"""Commands that run the pipeline."""
+
+from datetime import date
+from typing import TYPE_CHECKING
+
+import click
+
+from kds_etl.cli.options import Dates, any_tenant_option, open_workspace
+from kds_etl.errors import KdsEtlError, UsageError
+
+if TYPE_CHECKING:
+    from kds_etl.pipeline.workspace import Workspace
+    from kds_etl.settings.models import Tenant
+
+
+@click.command()
+@click.argument("source")
+@any_tenant_option
+@click.option(
+    "--date", "dates", type=Dates(), help="Only these business dates. A source that is pulled is pulled again."
+)
+@click.option("--reset", is_flag=True, help="Rebuild the partitions from raw, without calling the source.")
+@click.option("--follow", is_flag=True, help="Keep running, and load input as it arrives, until SIGTERM or Ctrl-C.")
+def run(source: str, tenant_id: str | None, dates: list[date] | None, reset: bool, follow: bool) -> None:
+    """Take in what waits, and finish every pending partition."""
+    from kds_etl.sources.registry import REGISTRY
+
+    adapter, workspace = REGISTRY[source], open_workspace()
+    tenants = _tenants(workspace, source, tenant_id)
+    if follow and (dates or reset or not adapter.intake):
+        raise UsageError("--follow is for sources whose input arrives by itself, and takes no --date or --reset.")
+
+    from kds_etl.cli.progress import Progress
+    from kds_etl.ledger.records import Partition
+    from kds_etl.orchestration.launcher import check_business_date
+
+    for day in dates or ():
+        check_business_date(workspace, day)
+    progress = Progress(workspace)
+    if follow:
+        from kds_etl.orchestration.worker import Worker
+
+        with progress.launcher() as launcher:
+            Worker(REGISTRY, workspace, adapter, launcher, tenant_id, progress.intake_done, progress.say).follow()
+        return
+    try:
+        progress.intake(adapter)
+    except (KdsEtlError, OSError) as error:
+        if isinstance(error, UsageError):
+            raise
+        progress.error(str(error))
+    progress.announce_compile({tenant.engine for tenant in tenants})
+    chosen: list[Partition] = []
+    for tenant in tenants:
+        if reset:
+            stored = workspace.ledger.checkpoints.business_dates(source, tenant.id)
+            chosen += [Partition(source, tenant.id, day) for day in stored if not dates or day in dates]
+        elif adapter.default_dates:
+            chosen += [Partition(source, tenant.id, day) for day in dates or adapter.default_dates(workspace, tenant)]
+    with progress.launcher() as launcher:
+        launcher.tidy(workspace)
+        failed = launcher.run_all(workspace, adapter, chosen, pull=not reset, reset=reset)
+        launcher.finish_pending(workspace, adapter, {tenant.id for tenant in tenants}, dates, failed)
+    if not launcher.failures and (error_text := workspace.project(tenants[0].engine).error):
+        progress.error(f"The dbt project does not compile:\n{error_text}")
+    progress.finish()
+
+
+@click.command()
+@click.argument("source", required=False)
+@any_tenant_option
+def rebuild(source: str | None, tenant_id: str | None) -> None:
+    """Recompute curated history from staging, after a change of logic.
+
+    Each tenant's tables of one source are replaced in one transaction.
+    """
+    from kds_etl.cli.progress import Progress
+    from kds_etl.pipeline.replay import request_rebuild
+    from kds_etl.sources.registry import REGISTRY
+
+    workspace = open_workspace()
+    chosen = workspace.settings.tenant(tenant_id) if tenant_id else None
+    progress = Progress(workspace)
+    with progress.launcher() as launcher:
+        for adapter in [REGISTRY[source]] if source else REGISTRY:
+            tenants = [t for t in workspace.settings.tenants_using(adapter.source_type) if chosen in (None, t)]
+            for tenant in tenants:
+                workspace.project(tenant.engine).require_compiled()
+                request_rebuild(workspace, adapter.source_type, tenant)
+            launcher.finish_pending(workspace, adapter, {tenant.id for tenant in tenants})
+    progress.finish()
+
+
+def _tenants(workspace: "Workspace", source: str, tenant_id: str | None) -> list["Tenant"]:
+    if tenant_id:
+        tenants = [tenant for tenant in [workspace.settings.tenant(tenant_id)] if tenant.uses(source)]
+    else:
+        tenants = workspace.settings.tenants_using(source)
+    if not tenants:
+        raise UsageError(f"{source} is not enabled. Add [tenants.{tenant_id or 'TENANT'}.{source}] to kds_etl.toml.")
+    return tenants

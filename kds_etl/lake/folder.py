@@ -1,0 +1,82 @@
+"""A lake in a local folder."""
+
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from kds_etl.lake.base import Lake
+
+_ABANDONED_AFTER_SECONDS = 24 * 3600
+
+
+class FolderLake(Lake):
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        # Inside the lake, so that a finished file is renamed into place and never copied.
+        self._scratch = root / ".scratch"
+        self._scratch.mkdir(parents=True, exist_ok=True)
+        for leftover in self._scratch.iterdir():
+            with suppress(FileNotFoundError):
+                if leftover.stat().st_mtime < time.time() - _ABANDONED_AFTER_SECONDS:
+                    shutil.rmtree(leftover, ignore_errors=True)
+
+    @contextmanager
+    def scratch(self) -> Iterator[Path]:
+        with tempfile.TemporaryDirectory(dir=self._scratch, ignore_cleanup_errors=True) as folder:
+            yield Path(folder)
+
+    def put_file(self, key: str, path: Path) -> None:
+        target = self._path(key)
+        _sync(path)
+        while True:
+            new_folders = [folder for folder in target.parents if not folder.is_dir()]
+            try:
+                target.parent.mkdir(parents=True, exist_ok=True)
+                path.replace(target)
+                break
+            except FileNotFoundError:
+                # Another process removed the folder, on emptying it, between the two calls.
+                if not path.exists():
+                    raise
+        for entry in (target, *new_folders):
+            with suppress(FileNotFoundError):
+                _sync(entry.parent)
+
+    @contextmanager
+    def reading(self, keys: Sequence[str]) -> Iterator[list[Path]]:
+        yield [self._path(key).resolve(strict=True) for key in keys]
+
+    def keys(self, folder: str) -> list[str]:
+        skip = len(str(self.root)) + 1
+        return sorted(f"{parent[skip:]}/{name}" for parent, _, names in os.walk(self._path(folder)) for name in names)
+
+    def copy(self, source: str, target: str) -> None:
+        with self.writing(target) as path:
+            shutil.copyfile(self._path(source), path)
+
+    def delete(self, keys: Iterable[str]) -> None:
+        for key in keys:
+            self._path(key).unlink(missing_ok=True)
+            with suppress(OSError):
+                for folder in Path(key).parents[:-1]:
+                    (self.root / folder).rmdir()
+
+    def url(self, key: str) -> str:
+        return str(self._path(key))
+
+    def _path(self, key: str) -> Path:
+        if key.startswith("/") or ".." in key.split("/"):
+            raise ValueError(f"{key!r} is outside the lake")
+        return self.root / key
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,38 @@
+"""Where things lie in the lake. Whatever has a tenant lies below a `tenant_id=` folder."""
+
+from datetime import date
+
+NO_SERVICE_DATE = "__HIVE_DEFAULT_PARTITION__"
+
+
+def inbox(source_type: str, tenant_id: str | None = None) -> str:
+    return f"inbox/{source_type}" + (f"/tenant_id={tenant_id}" if tenant_id else "")
+
+
+def raw(source_type: str, tenant_id: str, business_date: date) -> str:
+    return f"raw/{source_type}/tenant_id={tenant_id}/business_date={business_date}"
+
+
+def unassigned_raw(source_type: str) -> str:
+    """For input that may hold the rows of several tenants."""
+    return f"raw/{source_type}/unassigned"
+
+
+def normalized(source_type: str, tenant_id: str, business_date: date, raw_batch_id: str) -> str:
+    return f"normalized/{source_type}/tenant_id={tenant_id}/business_date={business_date}/{raw_batch_id}"
+
+
+def failed(source_type: str, tenant_id: str | None) -> str:
+    return f"failed/{source_type}/" + (f"tenant_id={tenant_id}" if tenant_id else "unassigned")
+
+
+def published(table: str, tenant_id: str) -> str:
+    return f"curated/{table}/tenant_id={tenant_id}"
+
+
+def published_file(table: str, tenant_id: str) -> str:
+    return f"{published(table, tenant_id)}/data.parquet"
+
+
+def published_day(table: str, tenant_id: str, service_date: date | None) -> str:
+    return f"{published(table, tenant_id)}/service_date={service_date or NO_SERVICE_DATE}/data.parquet"

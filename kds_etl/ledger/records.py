@@ -1,0 +1,108 @@
+"""What the ledger stores and returns. Times are UTC without a zone."""
+
+import hashlib
+import json
+from dataclasses import astuple, dataclass, field
+from datetime import UTC, date, datetime
+from typing import Any
+
+from kds_etl.identity import Stage
+
+
+def utc_now() -> datetime:
+    return datetime.now(UTC).replace(tzinfo=None)
+
+
+def fingerprint(*parts: object) -> str:
+    """A short name that is the same for equal values, in any process."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:16]
+
+
+@dataclass(frozen=True, order=True)
+class Partition:
+    source_type: str
+    tenant_id: str
+    business_date: date
+
+
+@dataclass
+class Counts:
+    """What became of the input. Each stage adds only what it is the first to know."""
+
+    received: int = 0
+    loaded: int = 0
+    duplicate: int = 0
+    ignored: int = 0
+    set_aside: int = 0
+
+    def __add__(self, other: "Counts") -> "Counts":
+        return Counts(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
+
+    @property
+    def reconciles(self) -> bool:
+        return self.received == self.loaded + self.duplicate + self.ignored + self.set_aside
+
+    def __str__(self) -> str:
+        return ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in vars(self).items() if count)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """One execution of one stage. `number` rises in the order of starting."""
+
+    number: int
+    batch_id: str
+    upstream_batch_id: str | None
+    source_type: str
+    ingestion_mode: str
+    tenant_id: str
+    company_id: str
+    business_date: date
+    stage: str
+    trigger: str
+    requested_by: str
+    run_id: str | None
+    status: str
+    started_at: datetime
+    finished_at: datetime | None
+    counts: dict[str, int]
+    details: dict[str, Any]
+    error: str | None
+
+
+@dataclass(frozen=True)
+class RawBatch:
+    """What one extract_raw batch took in. `size` is roughly its rows, and bounds how much is worked on at once."""
+
+    batch_id: str
+    number: int
+    business_date: date
+    size: int
+    files: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Waiting:
+    """A partition with unfinished work."""
+
+    partition: Partition
+    stage: Stage
+    since: datetime
+
+
+@dataclass(frozen=True)
+class FailedPackage:
+    """Input that was set aside. `stage` and `raw_batch_id` are null if intake did it; `files` hold its bytes."""
+
+    id: str
+    source_type: str
+    ingestion_mode: str
+    tenant_id: str | None
+    reason: str
+    count: int
+    files: list[str]
+    raw_batch_id: str | None = None
+    stage: str | None = None
+    details: dict[str, Any] = field(default_factory=dict)
+    created_at: datetime = field(default_factory=utc_now)
+    resolution: str | None = None

@@ -1,0 +1,88 @@
+"""Makes a workspace from the files that the package carries, and refreshes it after an upgrade."""
+
+import hashlib
+import json
+import re
+from datetime import timedelta
+from pathlib import Path
+
+import kds_etl
+from kds_etl.errors import UsageError
+from kds_etl.ledger.records import utc_now
+from kds_etl.settings.loading import SETTINGS_FILE
+
+# What each file was when we wrote it, which tells an upgrade whether someone has edited it since.
+_RECORD = ".kds_etl_files.json"
+
+
+def template_root() -> Path:
+    """Inside the package when it comes from a wheel, and the repository itself in a clone."""
+    package = Path(kds_etl.__file__).parent
+    return package / "_workspace" if (package / "_workspace").is_dir() else package.parent
+
+
+def create_workspace(folder: Path) -> None:
+    files = _shipped_files()
+    if (folder / SETTINGS_FILE).exists():
+        raise UsageError(f"{folder} is a workspace already. `kds-etl init --upgrade` refreshes its files.")
+    if taken := [name for name, content in files.items() if _read(folder / name) not in (None, content)]:
+        raise UsageError(f"{folder} already has {', '.join(taken)}. Choose another folder.")
+    for name, content in files.items():
+        _write(folder / name, content)
+    _write_record(folder, {name: _digest(content) for name, content in files.items()})
+    if not (folder / ".gitignore").exists():
+        (folder / ".gitignore").write_text("/data/\n/dbt_project/target/\n/dbt_project/logs/\n.tmp_dagster_home*/\n")
+    # A week back, so that the first nightly pull is in range and Dagster shows no years of empty partitions.
+    first = utc_now().date() - timedelta(days=7)
+    settings = (template_root() / SETTINGS_FILE).read_text()
+    (folder / SETTINGS_FILE).write_text(re.sub(r"(?m)^(first_business_date = ).*", rf"\g<1>{first}", settings))
+
+
+def upgrade_workspace(folder: Path) -> dict[str, str]:
+    """What happened to each file that differs from this release's."""
+    if not (folder / SETTINGS_FILE).exists():
+        raise UsageError(f"{folder} is not a workspace: it has no {SETTINGS_FILE}.")
+    record: dict[str, str] = json.loads(_read(folder / _RECORD) or "{}")
+    files, outcomes = _shipped_files(), {}
+    for name in sorted(files.keys() | record.keys()):
+        ours, theirs = files.get(name), _read(folder / name)
+        # A model that someone removed stays removed. Dagster's files are always needed.
+        is_unedited = _digest(theirs) == record.get(name, "") or (theirs is None and "/" not in name)
+        if theirs != ours and not is_unedited:
+            shipped = f"compare it with {template_root() / name}" if ours else "this release no longer has it"
+            outcomes[name] = f"{'edited' if theirs is not None else 'removed'} here, so left alone; {shipped}"
+            continue
+        if theirs != ours:
+            _write(folder / name, ours)
+            outcomes[name] = "removed" if ours is None else "added" if theirs is None else "refreshed"
+        record[name] = _digest(ours)
+    _write_record(folder, {name: digest for name, digest in record.items() if digest})
+    return outcomes
+
+
+def _shipped_files() -> dict[str, bytes]:
+    root = template_root()
+    paths = [root / "dagster.yaml", root / "workspace.yaml", *(root / "dbt_project").rglob("*.*")]
+    named = {path.relative_to(root).as_posix(): path for path in sorted(paths) if path.is_file()}
+    return {n: path.read_bytes() for n, path in named.items() if not re.match(r"dbt_project/(target/|logs/|\.user)", n)}
+
+
+def _read(path: Path) -> bytes | None:
+    return path.read_bytes() if path.is_file() else None
+
+
+def _write(path: Path, content: bytes | None) -> None:
+    if content is None:
+        path.unlink()
+    else:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+
+
+def _digest(content: bytes | None) -> str:
+    """Line endings that git changed on checkout are no edit."""
+    return "" if content is None else hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()[:16]
+
+
+def _write_record(folder: Path, record: dict[str, str]) -> None:
+    (folder / _RECORD).write_text(json.dumps(record, indent=1, sort_keys=True) + "\n")

@@ -1,0 +1,1 @@
+"""All Dagster wiring. Assets unpack their partition, call a stage and report."""

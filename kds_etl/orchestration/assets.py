@@ -1,0 +1,100 @@
+"""A source's assets and job, built from its adapter."""
+
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from datetime import date
+from typing import Any
+
+import dagster as dg
+
+from kds_etl.errors import KdsEtlError
+from kds_etl.identity import Stage
+from kds_etl.orchestration import reporting
+from kds_etl.orchestration.liveness import SOURCE_TAG
+from kds_etl.orchestration.partitions import partition_of, partitions_definition
+from kds_etl.orchestration.resources import Pipeline
+from kds_etl.orchestration.specs import LAYERS, stage_specs
+from kds_etl.pipeline.adapter import Adapter
+from kds_etl.pipeline.dbt.project import Project
+from kds_etl.pipeline.executor import RolledBackError
+
+Result = dg.MaterializeResult[Any] | dg.AssetCheckResult
+
+
+def source_assets(
+    adapter: Adapter, project: Project, first_business_date: date, document: Callable[[dg.AssetSpec], dg.AssetSpec]
+) -> list[dg.AssetsDefinition]:
+    partitions = partitions_definition(adapter.source_type, first_business_date)
+    return [
+        _stage_asset(adapter, stage, [document(spec) for spec in specs], partitions)
+        for stage, specs in stage_specs(adapter, project).items()
+    ]
+
+
+def source_job(adapter: Adapter, assets: list[dg.AssetsDefinition]) -> Any:
+    """What sensors, schedules, the UI and the CLI all run."""
+    # Pushed input is the kind that people wait for, so it leaves the run queue ahead of backfills.
+    priority = {"dagster/priority": "1"} if adapter.intake else {}
+    return dg.define_asset_job(
+        adapter.source_type,
+        selection=assets,
+        description=f"All five stages of {adapter.source_type}, for one tenant and business date.",
+        run_tags={SOURCE_TAG: adapter.source_type} | priority,
+    )
+
+
+def _stage_asset(
+    adapter: Adapter, stage: Stage, specs: list[dg.AssetSpec], partitions: dg.MultiPartitionsDefinition
+) -> dg.AssetsDefinition:
+    keys = [spec.key for spec in specs]
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", dg.PreviewWarning)
+        checks = [
+            dg.AssetCheckSpec(name, asset=key, description=description, partitions_def=partitions)
+            for name, key, description in reporting.check_specs(stage, keys)
+        ]
+
+    # It cannot be subset: a layer's tables share a transaction.
+    @dg.multi_asset(
+        name=f"{adapter.source_type}__{stage}",
+        specs=specs,
+        check_specs=checks,
+        partitions_def=partitions,
+        required_resource_keys={"pipeline", "curated_executor"},
+    )
+    def run_stage(context: dg.AssetExecutionContext) -> Iterator[Result]:
+        pipeline: Pipeline = context.resources.pipeline
+        partition, started = partition_of(adapter.source_type, context.partition_key), time.monotonic()
+        try:
+            run = pipeline.partition_run(adapter, partition, context.resources.curated_executor)
+            outcome = run.run(stage)
+        except RolledBackError as error:
+            details = error.report.as_details()
+            if details["tests"]:
+                yield from reporting.dbt_tests(keys, run.project, details["tests"])
+            raise dg.Failure(str(error), metadata={"executor": details["targets"]}) from error
+        except (KdsEtlError, OSError) as error:
+            raise dg.Failure(str(error)) from error
+        for key in keys:
+            yield reporting.materialization(stage, key, outcome, time.monotonic() - started)
+        if stage == Stage.NORMALIZE_LOAD:
+            yield reporting.input_quality(keys[0], outcome)
+        elif stage == Stage.STAGING_TO_CURATED:
+            tests = [test for _, result in outcome for test in result.details.get("tests", ())]
+            yield from reporting.dbt_tests(keys, run.project, tests)
+        elif stage == Stage.CURATED_TO_S3:
+            counts = pipeline.workspace.ledger.checkpoints.reconciliation(partition)
+            yield reporting.reconciliation(keys[0], counts)
+            if not counts.reconciles:
+                pipeline.errors.append(f"The partition's counts do not reconcile: {counts}.")
+        pipeline.errors += [message for _, result in outcome for message in result.errors]
+        if pipeline.errors and _is_last_of_run(context, stage):
+            raise dg.Failure("\n".join(pipeline.errors))
+
+    return run_stage
+
+
+def _is_last_of_run(context: dg.AssetExecutionContext, stage: Stage) -> bool:
+    later = {LAYERS[other] for other in stage.later}
+    return not any(key.path[0] in later for key in context.job_def.asset_layer.selected_asset_keys)

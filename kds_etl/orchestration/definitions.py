@@ -1,0 +1,41 @@
+"""The code location that `workspace.yaml` loads."""
+
+from pathlib import Path
+
+import dagster as dg
+
+from kds_etl.orchestration.assets import source_assets, source_job
+from kds_etl.orchestration.documentation import Documentation
+from kds_etl.orchestration.resources import resources
+from kds_etl.orchestration.sensors import source_sensor
+from kds_etl.orchestration.specs import unscheduled_specs
+from kds_etl.pipeline.registry import Registry
+from kds_etl.pipeline.workspace import current_root
+from kds_etl.sources.registry import REGISTRY
+
+
+def build_definitions(root: Path, registry: Registry) -> dg.Definitions:
+    workspace = registry.open(root)
+    project = workspace.project()
+    document = Documentation(project).add_to
+    assets: list[dg.AssetsDefinition | dg.AssetSpec] = [
+        document(spec) for spec in unscheduled_specs(project, {adapter.source_type for adapter in registry})
+    ]
+    jobs, sensors = [], []
+    for adapter in registry:
+        own = source_assets(adapter, project, workspace.settings.first_business_date, document)
+        assets += own
+        jobs.append(job := source_job(adapter, own))
+        sensors.append(source_sensor(root, registry, adapter, job))
+    return dg.Definitions(
+        assets=assets,
+        jobs=jobs,
+        sensors=sensors,
+        resources=resources(root, registry, lambda batch, result: None),
+        executor=dg.in_process_executor,
+    )
+
+
+@dg.definitions
+def defs() -> dg.Definitions:
+    return build_definitions(current_root(), REGISTRY)

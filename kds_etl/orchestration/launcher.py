@@ -1,0 +1,154 @@
+"""Runs a source's Dagster job in this process, for the CLI."""
+
+import getpass
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from datetime import date, timedelta
+from types import TracebackType
+from typing import Self
+
+import dagster as dg
+
+from kds_etl.errors import UsageError
+from kds_etl.identity import Trigger
+from kds_etl.ledger.records import Partition, utc_now
+from kds_etl.orchestration.assets import source_assets, source_job
+from kds_etl.orchestration.instance import open_instance
+from kds_etl.orchestration.liveness import fail_abandoned_runs
+from kds_etl.orchestration.partitions import partition_key, run_tags, sync_tenants
+from kds_etl.orchestration.resources import Observer, resources
+from kds_etl.pipeline.adapter import Adapter
+from kds_etl.pipeline.planning import fail_abandoned_batches, pending_partitions
+from kds_etl.pipeline.registry import Registry
+from kds_etl.pipeline.workspace import Workspace
+
+# The UI finds a job's runs by this tag, which Dagster sets only on the runs that it launches itself.
+_REPOSITORY_TAG = {".dagster/repository": "__repository__@kds_etl"}
+_QUIET = {"console": {"config": {"log_level": "CRITICAL"}}}
+# A run can make more work pending, as after a change of settings. New arrivals must not keep it going for ever.
+_MOST_PASSES = 3
+
+
+@dataclass(frozen=True)
+class RunFailure:
+    partition: Partition
+    run_id: str
+    message: str
+
+
+class Launcher:
+    """Keeps the instance and the jobs loaded between runs."""
+
+    def __init__(
+        self,
+        registry: Registry,
+        workspace: Workspace,
+        observe: Observer = lambda batch, result: None,
+        on_failure: Callable[[RunFailure], None] = lambda failure: None,
+    ) -> None:
+        self._registry, self._observe, self._on_failure = registry, observe, on_failure
+        self._jobs: dict[str, tuple[object, dg.JobDefinition]] = {}
+        self.instance = open_instance(workspace)
+        self.failures = 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
+        self.instance.dispose()
+
+    def tidy(self, workspace: Workspace) -> None:
+        fail_abandoned_batches(workspace)
+        fail_abandoned_runs(self.instance, workspace)
+
+    def finish_pending(
+        self,
+        workspace: Workspace,
+        adapter: Adapter,
+        tenant_ids: Collection[str] | None = None,
+        dates: Collection[date] | None = None,
+        skip: Collection[Partition] = (),
+    ) -> None:
+        """Run each pending partition of these tenants and dates, or of all, once. A failure stops only its partition."""
+        failed = set(skip)
+        for _ in range(_MOST_PASSES):
+            chosen = [
+                partition
+                for partition in pending_partitions(workspace, adapter)
+                if partition not in failed
+                and (tenant_ids is None or partition.tenant_id in tenant_ids)
+                and (dates is None or partition.business_date in dates)
+            ]
+            if not chosen:
+                return
+            failed |= self.run_all(workspace, adapter, chosen)
+
+    def run_all(
+        self, workspace: Workspace, adapter: Adapter, partitions: Sequence[Partition], **options: bool
+    ) -> set[Partition]:
+        """Returns those that failed."""
+        return {partition for partition in partitions if not self.run(workspace, adapter, partition, **options)}
+
+    def run(
+        self, workspace: Workspace, adapter: Adapter, partition: Partition, *, pull: bool = False, reset: bool = False
+    ) -> bool:
+        check_business_date(workspace, partition.business_date)
+        sync_tenants(self.instance, workspace, [adapter.source_type])
+        result = self._job(workspace, adapter).execute_in_process(
+            run_config={"loggers": _QUIET, "resources": {"pipeline": {"config": {"force_reset": reset}}}},
+            instance=self.instance,
+            partition_key=partition_key(partition),
+            tags=run_tags(Trigger.CLI, user_name(), pull=pull) | _REPOSITORY_TAG,
+            raise_on_error=False,
+        )
+        if not result.success:
+            self.failures += 1
+            self._on_failure(RunFailure(partition, result.run_id, _failure_message(result)))
+        return result.success
+
+    def _job(self, workspace: Workspace, adapter: Adapter) -> dg.JobDefinition:
+        tenants, first_date = (
+            workspace.settings.tenants_using(adapter.source_type),
+            workspace.settings.first_business_date,
+        )
+        project = workspace.project(tenants[0].engine)
+        version = (project.fingerprint, first_date)
+        if adapter.source_type not in self._jobs or self._jobs[adapter.source_type][0] != version:
+            assets = source_assets(adapter, project, first_date, lambda spec: spec)
+            definitions = dg.Definitions(
+                assets=assets,
+                jobs=[source_job(adapter, assets)],
+                resources=resources(workspace.root, self._registry, self._observe),
+                executor=dg.in_process_executor,
+            )
+            self._jobs[adapter.source_type] = version, definitions.resolve_job_def(adapter.source_type)
+        return self._jobs[adapter.source_type][1]
+
+
+def check_business_date(workspace: Workspace, day: date) -> None:
+    if day < (first := workspace.settings.first_business_date):
+        raise UsageError(f"{day} is before first_business_date, {first}. Set that earlier in kds_etl.toml.")
+    if day > utc_now().date() + timedelta(days=1):
+        raise UsageError(f"{day} has not begun in any time zone.")
+
+
+def user_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        # A container may run as a user that has no name.
+        return "unknown"
+
+
+def _failure_message(result: dg.ExecuteInProcessResult) -> str:
+    messages = []
+    for event in result.all_events:
+        if event.is_step_failure:
+            data = event.step_failure_data
+            if data.user_failure_data and data.user_failure_data.description:
+                messages.append(data.user_failure_data.description)
+            elif data.error:
+                messages.append((data.error.cause or data.error).message.strip())
+        elif event.is_resource_init_failure and (error := event.engine_event_data.error):
+            messages.append((error.cause or error).message.strip())
+    return "\n".join(messages) or "The run was interrupted."

@@ -1,0 +1,55 @@
+"""Partitions by tenant and business date, and the tags that say why a run was started."""
+
+from collections.abc import Iterable
+from datetime import date
+
+import dagster as dg
+
+from kds_etl.identity import Trigger
+from kds_etl.ledger.records import Partition
+from kds_etl.pipeline.workspace import Workspace
+
+TRIGGER_TAG = "kds_etl/trigger"
+REQUESTER_TAG = "kds_etl/requested_by"
+PULL_TAG = "kds_etl/pull"
+# One tenant and source. dagster.yaml lets one queued run of each go at a time.
+LANE_TAG = "kds_etl/lane"
+
+
+def partitions_definition(source_type: str, first_business_date: date) -> dg.MultiPartitionsDefinition:
+    # One day reaches today in UTC, and the second reaches it in zones to the east.
+    days = dg.DailyPartitionsDefinition(start_date=first_business_date.isoformat(), end_offset=2)
+    tenants = dg.DynamicPartitionsDefinition(name=_tenants_name(source_type))
+    return dg.MultiPartitionsDefinition({"tenant": tenants, "business_date": days})
+
+
+def partition_key(partition: Partition) -> dg.MultiPartitionKey:
+    return dg.MultiPartitionKey({"tenant": partition.tenant_id, "business_date": partition.business_date.isoformat()})
+
+
+def partition_of(source_type: str, key: str) -> Partition:
+    day, tenant_id = key.split("|")
+    return Partition(source_type, tenant_id, date.fromisoformat(day))
+
+
+def lane(partition: Partition) -> str:
+    return f"{partition.tenant_id}.{partition.source_type}"
+
+
+def run_tags(trigger: Trigger, requested_by: str, *, pull: bool = False) -> dict[str, str]:
+    return {TRIGGER_TAG: trigger.value, REQUESTER_TAG: requested_by} | ({PULL_TAG: "true"} if pull else {})
+
+
+def sync_tenants(instance: dg.DagsterInstance, workspace: Workspace, source_types: Iterable[str]) -> None:
+    """Each source has its own list, so a tenant shows no gaps for a source that it does not use."""
+    for source_type in source_types:
+        name, wanted = _tenants_name(source_type), {t.id for t in workspace.settings.tenants_using(source_type)}
+        if wanted != set(instance.get_dynamic_partitions(name)):
+            with workspace.ledger.locks.hold("dagster-partitions"):
+                instance.add_dynamic_partitions(name, sorted(wanted))
+                for tenant_id in set(instance.get_dynamic_partitions(name)) - wanted:
+                    instance.delete_dynamic_partition(name, tenant_id)
+
+
+def _tenants_name(source_type: str) -> str:
+    return f"{source_type}_tenants"

@@ -1,0 +1,59 @@
+"""A sensor for each source: it runs intake for a bounded time, then asks for the runs that are due."""
+
+from pathlib import Path
+from typing import Any
+
+import dagster as dg
+
+from kds_etl.errors import KdsEtlError
+from kds_etl.identity import Trigger
+from kds_etl.orchestration.liveness import fail_abandoned_runs
+from kds_etl.orchestration.partitions import LANE_TAG, lane, partition_key, run_tags, sync_tenants
+from kds_etl.pipeline.adapter import Adapter, IntakeRequest
+from kds_etl.pipeline.intake import run_intake
+from kds_etl.pipeline.planning import fail_abandoned_batches, pending_partitions
+from kds_etl.pipeline.registry import Registry
+
+# A tick has 60 seconds in all.
+_INTAKE_SECONDS = 20
+_MOST_RUNS_PER_TICK = 50
+_UNFINISHED = [dg.DagsterRunStatus[name] for name in ("QUEUED", "NOT_STARTED", "STARTING", "STARTED", "CANCELING")]
+
+
+def source_sensor(root: Path, registry: Registry, adapter: Adapter, job: Any) -> dg.SensorDefinition:
+    name = f"{adapter.source_type}_sensor"
+
+    @dg.sensor(
+        name=name,
+        job=job,
+        minimum_interval_seconds=5 if adapter.intake else 30,
+        default_status=dg.DefaultSensorStatus.RUNNING,
+        description="Takes in what waits, and requests a run for each tenant with unfinished work.",
+    )
+    def sensor(context: dg.SensorEvaluationContext) -> dg.SensorResult:
+        workspace = registry.open(root)
+        sync_tenants(context.instance, workspace, [adapter.source_type])
+        if not workspace.settings.tenants_using(adapter.source_type):
+            return dg.SensorResult(skip_reason=f"No tenant uses {adapter.source_type}.")
+        try:
+            problems = run_intake(workspace, adapter, IntakeRequest(_INTAKE_SECONDS, unattended=True)).errors
+        except (KdsEtlError, OSError) as error:
+            # What is in the inboxes already need not wait for the queue to come back.
+            problems = [str(error)]
+        for problem in problems:
+            context.log.error(problem)
+        fail_abandoned_batches(workspace)
+        fail_abandoned_runs(context.instance, workspace)
+        busy = {run.tags.get(LANE_TAG) for run in context.instance.get_runs(dg.RunsFilter(statuses=_UNFINISHED))}
+        requests = []
+        for partition in pending_partitions(workspace, adapter, unattended=True):
+            if lane(partition) not in busy and len(requests) < _MOST_RUNS_PER_TICK:
+                busy.add(lane(partition))
+                # No run key: one is spent even if its run fails, and the ledger knows what is still to do.
+                tags = run_tags(Trigger.SENSOR, name) | {LANE_TAG: lane(partition)}
+                requests.append(dg.RunRequest(partition_key=partition_key(partition), tags=tags))
+        if problems and not requests:
+            raise KdsEtlError("\n".join(problems))
+        return dg.SensorResult(requests) if requests else dg.SensorResult(skip_reason="Nothing is due.")
+
+    return sensor

@@ -1,0 +1,68 @@
+"""The lineage graph: which assets each stage of a source makes, and what they read."""
+
+import dagster as dg
+
+from kds_etl.identity import Stage
+from kds_etl.pipeline.adapter import Adapter
+from kds_etl.pipeline.dbt.project import SETTINGS_SOURCE, Model, Project
+
+LAYERS = dict(zip(Stage, ("raw", "normalized", "staging", "curated", "published"), strict=True))
+
+
+def asset_key(relation: str) -> dg.AssetKey:
+    return dg.AssetKey(relation.split(".", 1))
+
+
+def stage_specs(adapter: Adapter, project: Project) -> dict[Stage, list[dg.AssetSpec]]:
+    source = adapter.source_type
+    staging = [
+        dg.AssetSpec(asset_key(table.relation), deps=[["normalized", source]]) for table in project.staging_of(source)
+    ]
+    # Until the dbt project first compiles there are no tables to show, and one asset stands for each layer.
+    staging = staging or [dg.AssetSpec(["staging", source], deps=[["normalized", source]])]
+    curated = [_model_spec(model) for model in project.tables_of(source)]
+    curated = curated or [dg.AssetSpec(["curated", source], deps=[spec.key for spec in staging])]
+    specs = {
+        Stage.EXTRACT_RAW: [
+            dg.AssetSpec(["raw", source], description=f"{adapter.descriptor.description} As received, in the lake.")
+        ],
+        Stage.NORMALIZE_LOAD: [
+            dg.AssetSpec(
+                ["normalized", source],
+                deps=[["raw", source]],
+                description="Typed rows as Parquet, a file for each staging table. Bad input is set aside here.",
+                kinds={"duckdb", "parquet"},
+            )
+        ],
+        Stage.LOAD_TO_STAGING: staging,
+        Stage.STAGING_TO_CURATED: curated,
+        Stage.CURATED_TO_S3: [
+            dg.AssetSpec(
+                ["published", source],
+                deps=[spec.key for spec in curated],
+                description="The curated tables as Parquet in the lake, facts in one file for each service date.",
+                kinds={"parquet"},
+            )
+        ],
+    }
+    return {
+        stage: [spec.replace_attributes(group_name=f"{LAYERS[stage]}_{source}") for spec in layer]
+        for stage, layer in specs.items()
+    }
+
+
+def unscheduled_specs(project: Project, adapter_sources: set[str]) -> list[dg.AssetSpec]:
+    """Views, which are never stale, and the tables of sources that write straight to the warehouse."""
+    others = {table.source for table in project.staging_tables} - adapter_sources - {SETTINGS_SOURCE}
+    return [
+        *(dg.AssetSpec(asset_key(t.relation), group_name=f"staging_{t.source}") for t in project.staging_of(*others)),
+        *(_model_spec(m).replace_attributes(group_name=f"curated_{m.source}") for m in project.tables_of(*others)),
+        *(_model_spec(view).replace_attributes(group_name="views") for view in project.views),
+    ]
+
+
+def _model_spec(model: Model) -> dg.AssetSpec:
+    parents = [relation for relation in model.parents if not relation.startswith(f"staging.{SETTINGS_SOURCE}__")]
+    return dg.AssetSpec(
+        asset_key(model.relation), deps=map(asset_key, parents), code_version=model.version, is_virtual=model.is_view
+    )

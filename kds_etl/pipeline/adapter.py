@@ -1,0 +1,161 @@
+"""What a source gives the framework, and what its stages get and return."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from datetime import date
+from enum import StrEnum
+from typing import Any
+
+from kds_etl.identity import Stage
+from kds_etl.lake import Lake
+from kds_etl.ledger.records import Batch, Counts, FailedPackage, Partition, RawBatch
+from kds_etl.pipeline.dbt.project import Project, StagingTable
+from kds_etl.pipeline.executor import CuratedExecutor
+from kds_etl.pipeline.inbox import Arrival
+from kds_etl.pipeline.workspace import Workspace
+from kds_etl.settings.loading import SourceSections
+from kds_etl.settings.models import Tenant
+from kds_etl.warehouse import Warehouse
+
+# About how many rows a stage works on at once. A larger backlog is taken in pieces.
+PIECE_SIZE = 1_000_000
+
+
+@dataclass(frozen=True)
+class SourceDescriptor:
+    source_type: str
+    identity: StrEnum
+    ingestion_mode: StrEnum
+    description: str
+
+    def __post_init__(self) -> None:
+        if self.source_type != self.identity.value:
+            raise ValueError(f"source_type {self.source_type!r} is not the value of {self.identity!r}")
+
+
+@dataclass(frozen=True)
+class StageContext:
+    """One batch's work. extract_raw gets `arrivals` if its source has an intake; later stages get `raw_batches`."""
+
+    workspace: Workspace
+    tenant: Tenant
+    partition: Partition
+    batch: Batch
+    project: Project
+    executor: CuratedExecutor
+    # A fingerprint of everything besides raw that decides the normalized rows.
+    inputs: str
+    recompute: bool = False
+    arrivals: Sequence[Arrival] = ()
+    raw_batches: Sequence[RawBatch] = ()
+
+    @property
+    def lake(self) -> Lake:
+        return self.workspace.lake
+
+    @property
+    def raw_batch_ids(self) -> list[str]:
+        return [raw.batch_id for raw in self.raw_batches]
+
+    @property
+    def staging_tables(self) -> list[StagingTable]:
+        return self.project.staging_of(self.partition.source_type)
+
+    def warehouse(self) -> AbstractContextManager[Warehouse]:
+        return self.workspace.warehouse(self.tenant)
+
+
+@dataclass(frozen=True)
+class SetAside:
+    """Input that a stage could not load. The same raw batch, stage and `cause` always give the same package id.
+
+    `reason` says what to do, and stands in for an empty `cause`. `files` are the lake objects that hold the bytes.
+    """
+
+    raw_batch_id: str
+    reason: str
+    count: int
+    files: Sequence[str]
+    details: Mapping[str, Any] = field(default_factory=dict)
+    cause: str = ""
+
+
+@dataclass
+class StageResult:
+    # By raw batch. The runner adds the counts of `set_aside`.
+    counts: defaultdict[str, Counts] = field(default_factory=lambda: defaultdict(Counts))
+    set_aside: list[SetAside] = field(default_factory=list)
+    # Rows written, by table.
+    rows: dict[str, int] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    # Parts that failed while the rest loaded. The later stages go on, and the run then ends as failed.
+    errors: list[str] = field(default_factory=list)
+    details: dict[str, Any] = field(default_factory=dict)
+    # From extract_raw alone: the objects of the new raw batch, and roughly its rows. Without files, nothing follows.
+    raw_files: list[str] = field(default_factory=list)
+    raw_size: int = 0
+
+
+@dataclass
+class IntakeReport:
+    """received = routed + ignored + set_aside. `errors` name input that could not be taken, and still waits."""
+
+    received: int = 0
+    routed: int = 0
+    ignored: int = 0
+    set_aside: int = 0
+    errors: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class IntakeRequest:
+    # None takes all that waits.
+    max_seconds: float | None = None
+    # How long to wait for the first input.
+    wait_seconds: float = 0
+    # False when a person asked, and so vouches that uploads have finished.
+    unattended: bool = False
+    progress: Callable[[IntakeReport], None] = lambda report: None
+
+
+@dataclass(frozen=True)
+class Backlog:
+    """What waits before intake. `oldest_seconds` is null if the source cannot tell."""
+
+    count: int
+    oldest_seconds: float | None
+
+
+StageFunction = Callable[[StageContext], StageResult]
+
+
+@dataclass(frozen=True)
+class Adapter:
+    """A source. Input is either pushed to it, and taken by `intake`, or pulled by its extract_raw stage."""
+
+    descriptor: SourceDescriptor
+    sections: SourceSections
+    stages: Mapping[Stage, StageFunction]
+    # Moves waiting input into tenants' inboxes. It uses neither the warehouse nor dbt.
+    intake: Callable[[Workspace, IntakeRequest], IntakeReport] | None = None
+    # Feeds a package that intake set aside to intake again. Returns the ids of the packages that this leaves.
+    replay_intake: Callable[[Workspace, FailedPackage], set[str]] | None = None
+    backlog: Callable[[Workspace], Backlog] | None = None
+    arrivals_per_batch: int = 1000
+    # The dates that `kds-etl run` pulls when it is given none.
+    default_dates: Callable[[Workspace, Tenant], list[date]] | None = None
+    # Whatever decides the normalized rows, besides the tenant's calendar and the staging declarations.
+    # When it changes, the tenant is reprocessed from raw.
+    parsing_inputs: Callable[[Workspace, Tenant], object] = lambda workspace, tenant: None
+    # Lines that show a person the input in a package.
+    preview: Callable[[Workspace, FailedPackage], list[str]] = lambda workspace, package: []
+
+    def __post_init__(self) -> None:
+        if list(self.stages) != list(Stage):
+            raise ValueError(f"{self.source_type} must have these stages, in order: {', '.join(Stage)}")
+
+    @property
+    def source_type(self) -> str:
+        return self.descriptor.source_type

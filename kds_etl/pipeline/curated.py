@@ -1,0 +1,100 @@
+"""staging_to_curated: decides what each of a source's models must replace, and hands that to the executor."""
+
+from kds_etl.errors import PermanentError
+from kds_etl.identity import Stage
+from kds_etl.pipeline.adapter import StageContext, StageResult
+from kds_etl.pipeline.dbt.project import SETTINGS_SOURCE, Model
+from kds_etl.pipeline.executor import Target, TargetReport
+from kds_etl.pipeline.schema import SchemaPlan, bind_absent
+from kds_etl.pipeline.staging import tables_with_rows
+from kds_etl.pipeline.state import WarehouseState
+from kds_etl.pipeline.targets import checks_for, scoped_target, whole_target, written_table
+from kds_etl.warehouse import Warehouse
+from kds_etl.warehouse.sql import fill, literals
+
+# A ledger note: the version of each model at its last whole build, so that `status` need not open the warehouse.
+BUILT_NOTE = "built"
+
+
+def staging_to_curated(context: StageContext) -> StageResult:
+    context.project.require_compiled()
+    source_type, ledger = context.partition.source_type, context.workspace.ledger
+    models = context.project.tables_of(source_type)
+    with context.warehouse() as warehouse:
+        state = WarehouseState(warehouse)
+        if missing := [table.relation for table in context.staging_tables if not state.columns(table.relation)]:
+            raise PermanentError(
+                f"The staging table {', '.join(missing)} does not exist. "
+                f"`kds-etl run {source_type} --tenant {context.tenant.id} --reset` loads it again from raw."
+            )
+        waiting = {item.stage for item in ledger.checkpoints.waiting(source_type, context.tenant.id)}
+        if state[f"rebuild:{source_type}"] and waiting & set(Stage.STAGING_TO_CURATED.earlier):
+            return StageResult(details={"deferred": "Staging is being refilled. The last partition rebuilds it all."})
+        result = _execute(context, warehouse, state, models)
+    built = {model.name: state[f"built:{model.relation}"] for model in models}
+    if built != ledger.notes.get(source_type, BUILT_NOTE, context.tenant.id):
+        ledger.notes.put(source_type, BUILT_NOTE, context.tenant.id, built)
+    return result
+
+
+def _execute(context: StageContext, warehouse: Warehouse, state: WarehouseState, models: list[Model]) -> StageResult:
+    project, source_type = context.project, context.partition.source_type
+    locking = [model.sql_name for model in models if state.columns(model.relation)]
+    setup = SchemaPlan(warehouse, state, project, context.tenant, refilling=source_type).statements()
+    changed = {table.relation for table in tables_with_rows(warehouse, context)}
+    whole = _needing_whole_build(context, state, models)
+
+    def bind(sql: str) -> str:
+        return bind_absent(fill(sql, {"new_batches": literals(context.raw_batch_ids)}), project, state.relations)
+
+    targets: list[Target] = []
+    written: dict[str, str] = {}
+    for model in models:
+        if not (model.name in whole or context.recompute or setup or _is_touched(model, state, changed)):
+            continue
+        if model.name in whole or model.replace_by == "table":
+            targets.append(whole_target(model, bind))
+            written[model.name] = model.sql_name
+            state[f"built:{model.relation}"] = model.version
+        else:
+            targets.append(scoped_target(model, bind))
+            written[model.name] = written_table(model.name)
+            state[f"built:{model.relation}"] = state[f"built:{model.relation}"] or model.version
+        changed.add(model.relation)
+    state[f"rebuild:{source_type}"] = None
+    report = context.executor.execute(
+        warehouse,
+        context.tenant.id,
+        context.partition.business_date,
+        targets,
+        checks_for(project.tests, written, changed, bind),
+        setup=setup + state.save(),
+        locking=locking,
+    )
+    report.targets += [TargetReport(m.name, m.template_id, "skipped") for m in models if m.name not in written]
+    return StageResult(
+        rows={target.name: target.rows_written for target in report.targets},
+        warnings=[f"The dbt test {t.name} found {t.failures:,} rows." for t in report.tests if t.status == "warn"],
+        details=report.as_details(),
+    )
+
+
+def _needing_whole_build(context: StageContext, state: WarehouseState, models: list[Model]) -> set[str]:
+    source_type, tenant_id = context.partition.source_type, context.tenant.id
+    checkpoints = context.workspace.ledger.checkpoints
+    # When these batches are all there is, finding their keys would be work for nothing.
+    if state[f"rebuild:{source_type}"] or not checkpoints.has_others(source_type, tenant_id, context.raw_batch_ids):
+        return {model.name for model in models}
+    new = {model.name for model in models if not state[f"built:{model.relation}"]}
+    # If every batch is still to come, as in a first backlog, a new table fills piece by piece.
+    has_past = new and any(
+        checkpoints.raw_batches(source_type, tenant_id, 1, next_stage=stage) for stage in (None, Stage.CURATED_TO_S3)
+    )
+    return new if has_past else set()
+
+
+def _is_touched(model: Model, state: WarehouseState, changed: set[str]) -> bool:
+    own = (f"staging.{model.source}__", f"staging.{SETTINGS_SOURCE}__", "curated.")
+    reads_other_source = not all(relation.startswith(own) for relation in model.reads)
+    is_edited = state[f"built:{model.relation}"] != model.version
+    return reads_other_source or is_edited or not changed.isdisjoint(model.reads)

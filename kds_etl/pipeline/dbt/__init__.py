@@ -1,0 +1,1 @@
+"""The dbt project: compiling it, and what runs read from the result."""

@@ -1,0 +1,145 @@
+"""A compiled dbt project, reduced to what runs need. Its SQL follows `Statement`'s conventions."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+from kds_etl.errors import PermanentError
+from kds_etl.ledger.records import fingerprint
+from kds_etl.warehouse.sql import Column, quote
+
+# The dbt source whose tables are filled from kds_etl.toml.
+SETTINGS_SOURCE = "settings"
+
+LINEAGE_COLUMNS = (
+    Column("tenant_id", "varchar(64)"),
+    Column("business_date", "date"),
+    Column("_etl_source_type", "varchar(32)"),
+    Column("_etl_batch_id", "varchar(40)"),
+)
+
+
+def relation_sql(relation: str) -> str:
+    """`curated.x` as it stands in SQL."""
+    schema, name = relation.split(".", 1)
+    return f"${{{schema}}}.{quote(name)}"
+
+
+@dataclass(frozen=True)
+class StagingColumn(Column):
+    meta: dict[str, Any] = field(default_factory=dict, hash=False)
+
+
+@dataclass(frozen=True)
+class StagingTable:
+    """A table of a dbt source. `declared` are its own columns; `columns` adds the source's shared ones and lineage."""
+
+    source: str
+    name: str
+    declared: tuple[StagingColumn, ...]
+    shared: tuple[Column, ...]
+    meta: dict[str, Any]
+
+    @property
+    def columns(self) -> tuple[Column, ...]:
+        return (*self.declared, *self.shared, *(() if self.source == SETTINGS_SOURCE else LINEAGE_COLUMNS))
+
+    @property
+    def key(self) -> list[str]:
+        return list(self.meta.get("key", ()))
+
+    @property
+    def relation(self) -> str:
+        return f"staging.{self.source}__{self.name}"
+
+    @property
+    def sql_name(self) -> str:
+        return relation_sql(self.relation)
+
+
+@dataclass(frozen=True)
+class Model:
+    """A dbt model. `sql` gives all its rows, and `scoped_sql` those of the keys or partition that a run replaces."""
+
+    name: str
+    source: str | None
+    is_view: bool
+    columns: tuple[Column, ...]
+    sql: str
+    scoped_sql: str
+    replace_by: Literal["table", "partition", "key"]
+    key: tuple[str, ...]
+    keys_sql: str
+    parents: tuple[str, ...]
+    # Every relation that it reads, directly or through other models.
+    reads: tuple[str, ...]
+    template_id: str
+    # Changes when its rows might, so also with the models that it reads.
+    version: str
+
+    @property
+    def relation(self) -> str:
+        return f"curated.{self.name}"
+
+    @property
+    def sql_name(self) -> str:
+        return relation_sql(self.relation)
+
+    @property
+    def has_service_date(self) -> bool:
+        return Column("service_date", "date") in self.columns
+
+
+@dataclass(frozen=True)
+class DataTest:
+    """A dbt test. `${written}` in its SQL stands for the rows just written to the model `scoped_to`."""
+
+    name: str
+    sql: str
+    reads: tuple[str, ...]
+    scoped_to: str | None
+    is_generic: bool
+    fail_calc: str
+    warn_if: str
+    error_if: str | None
+
+
+@dataclass(frozen=True)
+class Project:
+    """`models` are in the order in which they can be built. With an `error`, this is the last good compile."""
+
+    fingerprint: str = ""
+    folder: Path | None = None
+    staging_tables: tuple[StagingTable, ...] = ()
+    models: tuple[Model, ...] = ()
+    tests: tuple[DataTest, ...] = ()
+    error: str | None = None
+
+    def staging_of(self, *sources: str) -> list[StagingTable]:
+        return [table for table in self.staging_tables if table.source in sources]
+
+    def tables_of(self, *sources: str) -> list[Model]:
+        return [model for model in self.models if not model.is_view and model.source in sources]
+
+    @property
+    def views(self) -> list[Model]:
+        return [model for model in self.models if model.is_view]
+
+    @cached_property
+    def relations(self) -> dict[str, StagingTable | Model]:
+        declared: Iterable[StagingTable | Model] = (*self.staging_tables, *self.models)
+        return {item.relation: item for item in declared}
+
+    def declarations_version(self, source: str) -> str:
+        return self._declarations_versions.get(source, "")
+
+    @cached_property
+    def _declarations_versions(self) -> dict[str, str]:
+        tables = sorted(self.staging_tables, key=lambda table: table.name)
+        return {s: fingerprint([asdict(t) for t in tables if t.source == s]) for s in {t.source for t in tables}}
+
+    def require_compiled(self) -> None:
+        if self.error:
+            raise PermanentError(f"The dbt project does not compile:\n{self.error}")

@@ -1,0 +1,38 @@
+"""Which partitions need a run. It reads the ledger and the lake, so a failed or lost run is asked for again."""
+
+from contextlib import suppress
+
+from kds_etl.ledger.locks import LockTakenError
+from kds_etl.ledger.records import Partition, fingerprint
+from kds_etl.pipeline import inbox, retries
+from kds_etl.pipeline.adapter import Adapter
+from kds_etl.pipeline.versions import VERSIONS_NOTE, current_versions
+from kds_etl.pipeline.workspace import Workspace
+
+
+def pending_partitions(workspace: Workspace, adapter: Adapter, *, unattended: bool = False) -> list[Partition]:
+    """By tenant and date. `unattended` leaves out tenants that are backing off, or stopped by a permanent error."""
+    source_type, ledger = adapter.source_type, workspace.ledger
+    found = {item.partition for item in ledger.checkpoints.waiting(source_type)}
+    found |= {arrival.partition for arrival in inbox.arrivals(workspace.lake, source_type)}
+    applied = ledger.notes.by_tenant(source_type, VERSIONS_NOTE)
+    failures = retries.failures(workspace, source_type) if unattended else {}
+    ready = set()
+    for tenant in workspace.settings.tenants_using(source_type):
+        if tenant.id in applied:
+            versions = current_versions(workspace, adapter, tenant, workspace.project(tenant.engine))
+            if tenant.id in failures and failures[tenant.id].blocks(fingerprint(versions)):
+                continue
+            if versions != applied[tenant.id]:
+                # Any run applies the change, and so makes pending whatever it affects.
+                newest = ledger.checkpoints.business_dates(source_type, tenant.id)[-1:]
+                found |= {Partition(source_type, tenant.id, day) for day in newest}
+        ready.add(tenant.id)
+    return sorted(partition for partition in found if partition.tenant_id in ready)
+
+
+def fail_abandoned_batches(workspace: Workspace) -> None:
+    """A batch is `running` only while its process holds the source's lock."""
+    for source_type, tenant_id in workspace.ledger.with_running_batches():
+        with suppress(LockTakenError), workspace.source_lock(source_type, tenant_id, wait=False):
+            workspace.ledger.fail_abandoned(source_type, tenant_id)

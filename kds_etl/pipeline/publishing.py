@@ -1,0 +1,63 @@
+"""curated_to_s3: writes the days that the curated transactions recorded, and clears that record last."""
+
+from collections import defaultdict
+from datetime import date
+
+from kds_etl.lake import layout
+from kds_etl.pipeline.adapter import StageContext, StageResult
+from kds_etl.pipeline.dbt.project import Model
+from kds_etl.pipeline.state import UNPUBLISHED, WarehouseState
+from kds_etl.warehouse import Warehouse
+from kds_etl.warehouse.sql import Column, literals
+
+
+def curated_to_s3(context: StageContext) -> StageResult:
+    result = StageResult()
+    with context.warehouse() as warehouse:
+        state = WarehouseState(warehouse)
+        models = [m for m in context.project.tables_of(context.partition.source_type) if state.columns(m.relation)]
+        days: defaultdict[str, set[date | None]] = defaultdict(set)
+        whole = set()
+        for name, day, is_whole_table in warehouse.query(f"select distinct * from {UNPUBLISHED}"):
+            days[name].add(day)
+            if is_whole_table:
+                whole.add(name)
+        for model in models:
+            columns = state.columns(model.relation)
+            if Column("service_date", "date") not in columns:
+                if model.name in days or context.recompute:
+                    result.rows[model.name] = _publish_table(context, warehouse, model)
+            elif model.name in whole or (context.recompute and Column("business_date", "date") not in columns):
+                result.rows[model.name] = _publish_days(context, warehouse, model, None)
+            elif chosen := days[model.name] | _days_of_partition(context, warehouse, model):
+                result.rows[model.name] = _publish_days(context, warehouse, model, chosen)
+        if result.rows:
+            clear = f"delete from {UNPUBLISHED} where table_name in ({literals(result.rows)})"
+            warehouse.transact(lambda: warehouse.execute(clear))
+    return result
+
+
+def _days_of_partition(context: StageContext, warehouse: Warehouse, model: Model) -> set[date | None]:
+    if not context.recompute:
+        return set()
+    select = f"select distinct service_date from {model.sql_name} where business_date = cast(${{day}} as date)"
+    return {day for (day,) in warehouse.query(select, {"day": context.partition.business_date})}
+
+
+def _publish_table(context: StageContext, warehouse: Warehouse, model: Model) -> int:
+    key = layout.published_file(model.name, context.tenant.id)
+    rows = warehouse.export(model.sql_name, key)
+    context.lake.delete(set(context.lake.keys(layout.published(model.name, context.tenant.id))) - {key})
+    return rows
+
+
+def _publish_days(context: StageContext, warehouse: Warehouse, model: Model, days: set[date | None] | None) -> int:
+    """Every day if `days` is None. A day that has lost its last row loses its folder."""
+    earlier = []
+    if days is None:
+        earlier = context.lake.keys(layout.published(model.name, context.tenant.id))
+        days = {day for (day,) in warehouse.query(f"select distinct service_date from {model.sql_name}")}
+    keys = {day: layout.published_day(model.name, context.tenant.id, day) for day in days}
+    rows = warehouse.export_days(model.sql_name, keys)
+    context.lake.delete({*earlier, *keys.values()} - {keys[day] for day in rows})
+    return sum(rows.values())

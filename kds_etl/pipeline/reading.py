@@ -1,0 +1,20 @@
+"""A person's read-only queries."""
+
+from typing import Any
+
+from kds_etl.pipeline.schema import ensure_schema
+from kds_etl.pipeline.workspace import Workspace
+from kds_etl.settings.models import Tenant
+from kds_etl.warehouse import duckdb_file
+
+
+def read_rows(workspace: Workspace, tenant: Tenant, sql: str) -> tuple[list[str], list[tuple[Any, ...]]]:
+    """All rows are fetched before the lock is released, so that a pager cannot hold up the tenant's runs."""
+    if tenant.engine == "duckdb" and not duckdb_file(workspace.root, tenant.id).exists():
+        # Nothing has arrived yet. Its tables are empty, which is a better answer than that they do not exist.
+        workspace.project(tenant.engine).require_compiled()
+        with workspace.warehouse(tenant) as warehouse:
+            ensure_schema(workspace, tenant, warehouse)
+    with workspace.warehouse(tenant, read_only=True) as warehouse:
+        columns, rows = warehouse.read(sql)
+        return columns, list(rows)

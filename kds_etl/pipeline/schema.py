@@ -1,0 +1,132 @@
+"""The DDL that brings a tenant's tables and views in step with the dbt project and the settings."""
+
+from collections.abc import Collection, Iterator, Sequence
+from datetime import time
+
+from kds_etl.ledger.records import fingerprint
+from kds_etl.pipeline.dbt.project import SETTINGS_SOURCE, Model, Project, StagingTable, relation_sql
+from kds_etl.pipeline.state import WarehouseState, mark_unpublished_sql, run_all
+from kds_etl.pipeline.workspace import Workspace
+from kds_etl.settings.models import Tenant
+from kds_etl.warehouse import Warehouse
+from kds_etl.warehouse.sql import Column, Statement, insert_rows, no_rows, quote
+
+
+def ensure_schema(workspace: Workspace, tenant: Tenant, warehouse: Warehouse, also: Collection[str] = ()) -> None:
+    """Create what is missing for the tenant's sources, and those in `also`, outside a run. No table is emptied."""
+    project = workspace.project(tenant.engine)
+    project.require_compiled()
+    state = WarehouseState(warehouse)
+    statements = SchemaPlan(warehouse, state, project, tenant, also=also).statements() + state.save()
+    if statements:
+        warehouse.transact(lambda: run_all(warehouse, statements))
+
+
+def bind_absent(sql: str, project: Project, present: Collection[str]) -> str:
+    """Give the query an empty relation, of the right types, for each table that the tenant lacks."""
+    stand_ins = []
+    for relation, item in project.relations.items():
+        if relation not in present and item.sql_name in sql:
+            name = quote("absent_" + relation.replace(".", "_"))
+            stand_ins.append(f"{name} as ({no_rows(item.columns)})")
+            sql = sql.replace(item.sql_name, name)
+    return f"with {', '.join(stand_ins)}\nselect * from (\n{sql}\n) as bound" if stand_ins else sql
+
+
+def settings_rows(tenant: Tenant) -> dict[str, list[dict[str, object]]]:
+    """The contents of the `settings` source, by table."""
+
+    def calendar(timezone: str, day_start: time) -> dict[str, object]:
+        return {"timezone": timezone, "day_start_minutes": day_start.hour * 60 + day_start.minute}
+
+    identity = {"tenant_id": tenant.id, "company_id": tenant.company_id}
+    return {
+        "tenant": [identity | calendar(tenant.timezone, tenant.day_starts_at)],
+        "locations": [
+            {"location_id": key, "name": location.name} | calendar(tenant.timezone_of(key), tenant.day_start_of(key))
+            for key, location in tenant.locations.items()
+        ],
+    }
+
+
+class SchemaPlan:
+    """Tables gain columns in place. Any other change replaces a table, which only a run that refills it may do."""
+
+    def __init__(
+        self,
+        warehouse: Warehouse,
+        state: WarehouseState,
+        project: Project,
+        tenant: Tenant,
+        *,
+        refilling: str | None = None,
+        also: Collection[str] = (),
+    ) -> None:
+        self._warehouse, self._state, self._project, self._tenant = warehouse, state, project, tenant
+        self._refilling = refilling
+        tables = project.staging_tables
+        kept = {table.source for table in tables if state.columns(table.relation)}
+        self._sources = {t.source for t in tables if tenant.uses(t.source)} | kept | {*also, SETTINGS_SOURCE}
+
+    def statements(self) -> list[Statement]:
+        """Updates the state to match. Empty when nothing has changed."""
+        project, state = self._project, self._state
+        tables: list[StagingTable | Model] = [*project.staging_of(*self._sources), *project.tables_of(*self._sources)]
+        changes = [Statement(sql) for table in tables for sql in self._migrate(table)]
+        views = {view.relation for view in project.views}
+        version = fingerprint([view.sql for view in project.views], sorted(views), sorted(self._sources))
+        if changes or state["views_version"] != version or not views <= state.relations:
+            changes = [*map(Statement, self._drop_views()), *changes, *map(Statement, self._create_views())]
+            state["views_version"] = version
+        return changes + list(self._fill_settings())
+
+    def _migrate(self, table: StagingTable | Model) -> Iterator[str]:
+        state, stored = self._state, self._state.columns(table.relation)
+        wanted = [Column(column.name, column.data_type) for column in table.columns]
+        refilled = table.source == SETTINGS_SOURCE or (isinstance(table, Model) and table.source == self._refilling)
+        if not stored or (refilled and not set(stored) <= set(wanted)):
+            yield from recreate_sql(self._warehouse, state, table)
+            if stored and isinstance(table, Model):
+                state.request_rebuild(str(table.source))
+        elif added := [column for column in wanted if column.name.lower() not in {c.name.lower() for c in stored}]:
+            for column in added:
+                yield f"alter table {table.sql_name} add column {quote(column.name)} {column.data_type}"
+            state.set_columns(table.relation, [*stored, *added])
+            if isinstance(table, Model):
+                yield mark_unpublished_sql(table.name)
+
+    def _drop_views(self) -> Iterator[str]:
+        for relation in reversed(self._state["views"] or []):
+            yield self._warehouse.drop_sql("view", relation_sql(relation))
+            if not self._state[f"columns:{relation}"]:
+                self._state.relations.discard(relation)
+
+    def _create_views(self) -> Iterator[str]:
+        state = self._state
+        for view in self._project.views:
+            if state.columns(view.relation):
+                yield self._warehouse.drop_sql("table", view.sql_name)
+                state.set_columns(view.relation, ())
+            yield self._warehouse.create_view_sql(view.sql_name, bind_absent(view.sql, self._project, state.relations))
+            state.relations.add(view.relation)
+        state["views"] = [view.relation for view in self._project.views]
+
+    def _fill_settings(self) -> Iterator[Statement]:
+        contents = settings_rows(self._tenant)
+        for table in self._project.staging_of(SETTINGS_SOURCE):
+            rows: Sequence[list[object]] = [[row.get(c.name) for c in table.columns] for row in contents[table.name]]
+            if self._state[f"built:{table.relation}"] != (version := fingerprint(rows)):
+                self._state[f"built:{table.relation}"] = version
+                yield Statement(f"delete from {table.sql_name}")
+                if rows:
+                    yield insert_rows(table.sql_name, table.columns, rows)
+
+
+def recreate_sql(warehouse: Warehouse, state: WarehouseState, table: StagingTable | Model) -> Iterator[str]:
+    """An empty table with the declared columns, in place of any that we made before."""
+    if state.columns(table.relation):
+        yield warehouse.drop_sql("table", table.sql_name)
+        state["views_version"] = None
+    yield warehouse.create_table_sql(table.sql_name, table.columns)
+    state.set_columns(table.relation, table.columns)
+    state[f"built:{table.relation}"] = None

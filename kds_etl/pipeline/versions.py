@@ -1,0 +1,47 @@
+"""Notices when settings or models have changed under a tenant's data, and makes the affected work pending again."""
+
+from kds_etl.identity import Stage
+from kds_etl.ledger.records import fingerprint
+from kds_etl.pipeline.adapter import Adapter
+from kds_etl.pipeline.dbt.project import Project
+from kds_etl.pipeline.workspace import Workspace
+from kds_etl.settings.models import Tenant
+
+VERSIONS_NOTE = "versions"
+
+
+def current_versions(workspace: Workspace, adapter: Adapter, tenant: Tenant, project: Project) -> dict[str, str]:
+    """`inputs` covers what decides the staging rows, and `models` what else decides the curated schema."""
+    default = (tenant.timezone, tenant.day_starts_at, ())
+    calendars = {
+        key: (tenant.timezone_of(key), tenant.day_start_of(key), place.aliases)
+        for key, place in tenant.locations.items()
+    }
+    # Listing a location only to give it a name changes no row.
+    special = {key: calendar for key, calendar in calendars.items() if calendar != default}
+    declarations = project.declarations_version(adapter.source_type)
+    return {
+        "inputs": fingerprint(default, special, tenant.engine, declarations, adapter.parsing_inputs(workspace, tenant)),
+        "models": fingerprint(project.fingerprint, project.error, tenant.model_dump(), workspace.settings.lake),
+    }
+
+
+def apply_changes(workspace: Workspace, source_type: str, tenant_id: str, versions: dict[str, str]) -> None:
+    """The caller holds the source's lock."""
+    notes, checkpoints = workspace.ledger.notes, workspace.ledger.checkpoints
+    earlier = notes.get(source_type, VERSIONS_NOTE, tenant_id)
+    if earlier == versions:
+        return
+    if earlier and earlier["inputs"] != versions["inputs"]:
+        checkpoints.rewind(source_type, tenant_id, Stage.NORMALIZE_LOAD)
+    elif earlier:
+        rewind_newest(workspace, source_type, tenant_id)
+    notes.put(source_type, VERSIONS_NOTE, tenant_id, versions)
+
+
+def rewind_newest(workspace: Workspace, source_type: str, tenant_id: str) -> None:
+    """Give the curated stage something to do, so that it runs even though nothing has arrived."""
+    checkpoints = workspace.ledger.checkpoints
+    for day in checkpoints.business_dates(source_type, tenant_id)[-1:]:
+        newest = checkpoints.raw_batches(source_type, tenant_id, business_date=day)[-1]
+        checkpoints.rewind(source_type, tenant_id, Stage.STAGING_TO_CURATED, batch_id=newest.batch_id)

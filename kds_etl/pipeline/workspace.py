@@ -1,0 +1,55 @@
+"""A workspace's settings and the services that they name, each opened when first used."""
+
+import os
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from functools import cached_property
+from pathlib import Path
+
+from kds_etl.lake import Lake, open_lake
+from kds_etl.ledger import Ledger, open_ledger
+from kds_etl.pipeline.dbt.compiler import Compiler
+from kds_etl.pipeline.dbt.project import Project
+from kds_etl.settings.models import Settings, Tenant
+from kds_etl.warehouse import Warehouse, open_warehouse
+
+
+def current_root() -> Path:
+    return Path(os.environ.get("KDS_ETL_HOME") or Path.cwd()).expanduser().resolve()
+
+
+class Workspace:
+    """It keeps the settings and models that it first read. Long-lived processes open a new one for each run."""
+
+    def __init__(self, root: Path, settings: Settings) -> None:
+        self.root = root
+        self.settings = settings
+        self.data = root / "data"
+        self.dbt_dir = root / "dbt_project"
+        self.compiler = Compiler(self.dbt_dir, self.data / "compiled")
+        self._projects: dict[str, Project] = {}
+
+    @cached_property
+    def lake(self) -> Lake:
+        return open_lake(self.settings.lake, self.root)
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        return open_ledger(self.settings.ledger, self.root)
+
+    def project(self, engine: str = "duckdb") -> Project:
+        if engine not in self._projects:
+            self._projects[engine] = self.compiler.project(engine)
+        return self._projects[engine]
+
+    def source_lock(self, source_type: str, tenant_id: str, *, wait: bool = True) -> AbstractContextManager[None]:
+        """Held for each stage. Take it before the warehouse, never after."""
+        return self.ledger.locks.hold(f"source.{tenant_id}.{source_type}", wait=wait)
+
+    @contextmanager
+    def warehouse(self, tenant: Tenant, *, read_only: bool = False) -> Iterator[Warehouse]:
+        with (
+            self.ledger.locks.hold(f"warehouse.{tenant.id}"),
+            open_warehouse(tenant, self.root, self.lake, read_only=read_only) as warehouse,
+        ):
+            yield warehouse

@@ -1,0 +1,1 @@
+"""What `kds_etl.toml` may say, and how it is read."""

@@ -1,0 +1,1 @@
+"""Changes to a kitchen display system's database, captured by Debezium or AWS DMS."""

@@ -1,0 +1,50 @@
+"""The kds_cdc adapter."""
+
+from kds_etl.identity import IngestionMode, SourceType, Stage
+from kds_etl.pipeline.adapter import Adapter, SourceDescriptor, StageContext, StageResult
+from kds_etl.pipeline.curated import staging_to_curated
+from kds_etl.pipeline.extracting import take_arrivals
+from kds_etl.pipeline.publishing import curated_to_s3
+from kds_etl.pipeline.workspace import Workspace
+from kds_etl.settings.loading import SourceSections
+from kds_etl.settings.models import Tenant
+from kds_etl.sources.kds_cdc.intake.taking import backlog, intake, replay_intake
+from kds_etl.sources.kds_cdc.normalize.stage import normalize_load
+from kds_etl.sources.kds_cdc.packages import preview
+from kds_etl.sources.kds_cdc.settings import SOURCE, CdcSettings, TenantCdcSettings, shared_settings, tenant_settings
+from kds_etl.sources.kds_cdc.staging.stage import load_to_staging
+
+# Raise this when a release reads the same raw bytes differently, so that tenants are reprocessed.
+_READER_VERSION = 1
+
+
+def extract_raw(context: StageContext) -> StageResult:
+    result = take_arrivals(context)
+    result.counts[context.batch.batch_id].received = result.raw_size
+    return result
+
+
+def _parsing_inputs(workspace: Workspace, tenant: Tenant) -> object:
+    return (
+        _READER_VERSION,
+        shared_settings(workspace.settings).model_dump(exclude={"queue", "buckets"}, exclude_defaults=True),
+        tenant_settings(tenant).model_dump(include={"epochs", "ignore_tables"}, exclude_defaults=True),
+    )
+
+
+KDS_CDC = Adapter(
+    descriptor=SourceDescriptor(SOURCE, SourceType.KDS_CDC, IngestionMode.CDC, "Changes to the KDS database."),
+    sections=SourceSections(SOURCE, tenant=TenantCdcSettings, shared=CdcSettings),
+    stages={
+        Stage.EXTRACT_RAW: extract_raw,
+        Stage.NORMALIZE_LOAD: normalize_load,
+        Stage.LOAD_TO_STAGING: load_to_staging,
+        Stage.STAGING_TO_CURATED: staging_to_curated,
+        Stage.CURATED_TO_S3: curated_to_s3,
+    },
+    intake=intake,
+    replay_intake=replay_intake,
+    backlog=backlog,
+    parsing_inputs=_parsing_inputs,
+    preview=preview,
+)

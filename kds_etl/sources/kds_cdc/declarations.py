@@ -1,0 +1,106 @@
+"""The captured tables, as dbt's sources file declares them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from pydantic import BaseModel, ValidationError
+
+from kds_etl.errors import PermanentError
+from kds_etl.pipeline.dbt.project import StagingColumn, StagingTable
+
+# The staging table for truncates and the starts of snapshots.
+MARKS = "marks"
+
+Kind = Literal["text", "integer", "decimal", "float", "boolean", "date", "timestamp", "time"]
+EncodingName = Literal["base64", "string", "days", "seconds", "milliseconds", "microseconds", "nanoseconds", "zoned"]
+
+_KINDS: dict[str, Kind] = {
+    **dict.fromkeys(("varchar", "text"), "text"),
+    **dict.fromkeys(("smallint", "integer", "bigint"), "integer"),
+    **dict.fromkeys(("double precision", "real"), "float"),
+    "decimal": "decimal",
+    "boolean": "boolean",
+    "date": "date",
+    "timestamp": "timestamp",
+    "time": "time",
+}
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """How a value is written. `scale` belongs to a decimal in base64."""
+
+    name: EncodingName
+    scale: int | None = None
+    # What the value is upstream, if a schema says so. A text column then gets it in readable form.
+    kind: Kind | None = None
+
+
+class _Meta(BaseModel):
+    """A column's `meta`. Other keys are left for other tools."""
+
+    upstream: str | None = None
+    local: bool = False
+    encoding: EncodingName | None = None
+    scale: int | None = None
+    # For a value that is in the name of the database or schema, and not in the row.
+    taken_from: Literal["database", "schema"] | None = None
+    pattern: str = "(.*)"
+
+
+@dataclass(frozen=True)
+class CapturedColumn:
+    name: str
+    data_type: str
+    kind: Kind
+    is_key: bool
+    meta: _Meta
+
+    @property
+    def upstream(self) -> str:
+        return self.meta.upstream or self.name
+
+    @property
+    def precision_and_scale(self) -> tuple[int, int]:
+        precision, _, scale = self.data_type.partition("(")[2].removesuffix(")").partition(",")
+        return int(precision), int(scale or 0)
+
+
+@dataclass(frozen=True)
+class CapturedTable:
+    staging: StagingTable
+
+    @property
+    def name(self) -> str:
+        return self.staging.name
+
+    @property
+    def upstream(self) -> str:
+        return str(self.staging.meta.get("upstream", self.name))
+
+    @cached_property
+    def columns(self) -> list[CapturedColumn]:
+        if not self.staging.key:
+            raise PermanentError(f"The captured table {self.name} needs a `key` in its meta, such as [id].")
+        return [self._column(column) for column in self.staging.declared]
+
+    @property
+    def keys(self) -> list[CapturedColumn]:
+        return [column for column in self.columns if column.is_key]
+
+    def _column(self, column: StagingColumn) -> CapturedColumn:
+        where, kind = f"The column {self.name}.{column.name}", _KINDS.get(column.data_type.partition("(")[0])
+        if not kind or column.data_type == "decimal":
+            choices = ", ".join(_KINDS).replace("decimal", "decimal(p,s)")
+            raise PermanentError(f"{where} is declared as {column.data_type}. Use one of: {choices}.")
+        try:
+            meta = _Meta.model_validate(column.meta)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            raise PermanentError(f"{where} has a wrong `{fault['loc'][0]}`: {fault['msg']}.") from None
+        return CapturedColumn(column.name, column.data_type, kind, column.name in self.staging.key, meta)
+
+
+def captured_tables(staging: list[StagingTable]) -> list[CapturedTable]:
+    return [CapturedTable(table) for table in staging if table.name != MARKS]

@@ -1,0 +1,90 @@
+"""Works out a table's columns from the messages seen so far, for `add-table`."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import Any
+
+from kds_etl.lake import layout
+from kds_etl.pipeline.workspace import Workspace
+from kds_etl.sources.kds_cdc.formats import connect_schema, readers
+from kds_etl.sources.kds_cdc.settings import SOURCE, shared_settings
+from kds_etl.warehouse.local import workbench
+from kds_etl.warehouse.sql import literals
+
+TEXT = "varchar(65535)"
+# Enough of each set of columns and schema to tell an integer from a decimal.
+_EXAMPLES = 2000
+_SCHEMA_TYPES = {
+    **dict.fromkeys(("int8", "int16", "int32", "int64"), "bigint"),
+    **dict.fromkeys(("float", "float32", "float64", "double"), "double precision"),
+    "boolean": "boolean",
+}
+
+
+def seen_columns(workspace: Workspace, table: str) -> dict[str, str]:
+    """Each upstream column's data type, in the order sent. Empty if no change to the table has been seen."""
+    values: defaultdict[str, list[Any]] = defaultdict(list)
+    from_schema: dict[str, str] = {}
+    for image, schema in _examples(workspace, table):
+        for name, value in image.items():
+            values[name] += [value] * (value is not None)
+        from_schema |= {name: _schema_type(field) for name, field in connect_schema.row_fields(schema).items()}
+    return {name: from_schema.get(name) or _value_type(seen) for name, seen in values.items()}
+
+
+def _examples(workspace: Workspace, table: str) -> Iterator[tuple[dict[str, Any], Any]]:
+    lake, settings = workspace.lake, shared_settings(workspace.settings)
+    aside = [key for package in workspace.ledger.packages.unresolved(source_type=SOURCE) for key in package.files]
+    waiting = lake.keys(layout.inbox(SOURCE))
+    # Raw is large, and is searched only if the table is nowhere else.
+    for keys in (lambda: aside + waiting, lambda: lake.keys(f"raw/{SOURCE}")):
+        rows = []
+        with lake.reading([key for key in keys() if key.endswith(".parquet")]) as paths, workbench(lake) as db:
+            messages = f"read_parquet([{literals(map(str, paths))}], hive_partitioning = false)"
+            for reader in readers(settings).values() if paths else ():
+                select = f"""
+                    select {reader.image} as image, case when has_schema then json_extract(text, '/schema') end as schema
+                    from ({reader.parsed(messages, reader.routing_fields, reader.fields)})
+                    where {reader.is_recognised} and lower({reader.table}) = lower($table)"""
+                sample = f"""
+                    select unnest(max_by(image, hash(image), {_EXAMPLES})), schema from ({select})
+                    where json_type(image) = 'OBJECT' group by json_keys(image), schema order by len(json_keys(image)) desc"""
+                rows += [(reader, *row) for row in db.execute(sample, {"table": table}).fetchall()]
+        schemas = {text: json.loads(text or "null") for text in {row[2] for row in rows}}
+        for reader, image, schema in rows:
+            row = json.loads(image, parse_float=Decimal)
+            yield {k: v for k, v in row.items() if not k.startswith(reader.own_keys)}, schemas[schema]
+        if rows:
+            return
+
+
+def _schema_type(field: dict[str, Any]) -> str:
+    encoding, logical = connect_schema.encoding_of(field), str(field.get("name", "")).rpartition(".")[2]
+    if encoding and encoding.kind == "decimal":
+        scale = 12 if encoding.scale is None else max(encoding.scale, 0)
+        precision = str(field.get("parameters", {}).get("connect.decimal.precision", ""))
+        digits = int(precision) if precision.isdecimal() and encoding.scale == scale else 38
+        return f"decimal({max(digits, scale)},{scale})" if max(digits, scale) <= 38 else TEXT
+    by_name = {"ZonedTimestamp": "timestamp", "IsoTimestamp": "timestamp", "IsoDate": "date", "IsoTime": "time"}
+    return (encoding and encoding.kind) or by_name.get(logical) or _SCHEMA_TYPES.get(str(field.get("type")), TEXT)
+
+
+def _value_type(values: list[Any]) -> str:
+    """Without a schema, an epoch time or a base64 decimal cannot be told from a number or text, and stays that."""
+    kinds = {type(value) for value in values}
+    if kinds == {bool}:
+        return "boolean"
+    if kinds == {int}:
+        return "bigint" if all(abs(value) < 2**63 for value in values) else "decimal(38,0)"
+    if kinds and kinds <= {int, Decimal}:
+        return "double precision"
+    for data_type, pattern in (
+        ("date", r"\d{4}-\d\d-\d\dZ?"),
+        ("timestamp", r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.]*(Z|[+-][\d:]+)?"),
+    ):
+        if kinds == {str} and all(re.fullmatch(pattern, value) for value in values):
+            return data_type
+    return TEXT

@@ -1,0 +1,108 @@
+"""A queue that is a folder. Files are claimed by moving them, and removed once their messages are in the lake."""
+
+import fcntl
+import os
+import re
+import shutil
+import signal
+import stat
+import sys
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from kds_etl.ledger.records import utc_now
+
+_STAMP = "%Y%m%dT%H%M%S.%f"
+_CLAIM_FILES, _CLAIM_BYTES = 5000, 512 << 20
+_SETTLE_SECONDS = 2
+
+
+@dataclass(frozen=True)
+class Claim:
+    """Files being taken in. A claim that a crash left behind is taken in again under the same identity."""
+
+    folder: Path
+
+    @property
+    def at(self) -> datetime:
+        return datetime.fromisoformat(self.folder.name.removeprefix(".claim-"))
+
+    def files(self) -> Iterator[tuple[Path, str, str]]:
+        """Each file's path, its own name, and digits that order it among all files."""
+        for path in sorted(self.folder.iterdir()):
+            index, name = path.name.split("-", 1)
+            yield path, os.fsencode(name).decode(errors="replace"), f"{self.at:%Y%m%d%H%M%S%f}{index}"
+
+    def release(self) -> None:
+        # Renamed first: half a claim, taken in again, would not look like the whole.
+        shutil.rmtree(self.folder.rename(self.folder.with_name(self.folder.name.replace(".claim-", ".done-"))))
+
+
+class FolderQueue:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self.errors: list[str] = []
+        folder.mkdir(parents=True, exist_ok=True)
+
+    def waiting(self) -> list[tuple[Path, os.stat_result]]:
+        """Oldest first, and by name, with numbers in order, among files of one age."""
+        found = []
+        for parent, folders, names in os.walk(self._folder):
+            folders[:] = filter(_is_ready_name, folders)
+            for name in filter(_is_ready_name, names):
+                try:
+                    found.append((path := Path(parent, name), path.lstat()))
+                except FileNotFoundError:
+                    continue
+        return sorted(
+            found, key=lambda item: (item[1].st_mtime_ns, re.sub(r"\d+", lambda n: n[0].zfill(20), str(item[0])))
+        )
+
+    def abandoned(self) -> list[Claim]:
+        return [Claim(folder) for folder in sorted(self._folder.glob(".claim-*"))]
+
+    def claims(self, *, unattended: bool) -> Iterator[Claim]:
+        """Of the files that wait now. The caller holds the intake lock, and releases each claim."""
+        for finished in self._folder.glob(".done-*"):
+            shutil.rmtree(finished)
+        yield from self.abandoned()
+        claim, count, size = None, 0, 0
+        for path, status in self.waiting():
+            if not stat.S_ISREG(status.st_mode) or not os.access(path, os.R_OK):
+                self.errors.append(f"{path} is not a plain, readable file, so it stays in the queue.")
+                continue
+            if _is_being_written(path, status, unattended):
+                continue
+            if not claim:
+                claim, count, size = Claim(self._folder / f".claim-{utc_now():{_STAMP}}"), 0, 0
+                claim.folder.mkdir()
+            path.rename(claim.folder / os.fsdecode(b"%05d-%s" % (count, os.fsencode(path.name)[-240:])))
+            count, size = count + 1, size + status.st_size
+            if count == _CLAIM_FILES or size > _CLAIM_BYTES:
+                yield claim
+                claim = None
+        if claim:
+            yield claim
+
+
+def _is_ready_name(name: str) -> bool:
+    return not name.startswith(".") and not name.lower().endswith((".tmp", ".part"))
+
+
+def _is_being_written(path: Path, status: os.stat_result, unattended: bool) -> bool:
+    """Taking a file that is still open would lose whatever is written to it next."""
+    if sys.platform == "linux":
+        try:
+            with path.open("rb") as file:
+                # Linux refuses a read lease on a file that is open for writing. SIGURG is harmless if one breaks.
+                fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)
+                fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+            return False
+        except (BlockingIOError, FileNotFoundError):
+            return True
+        except OSError:
+            pass
+    return unattended and status.st_mtime > time.time() - _SETTLE_SECONDS

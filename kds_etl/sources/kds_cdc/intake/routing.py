@@ -1,0 +1,124 @@
+"""Recognises messages in bulk, and finds each one's tenant."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+
+from kds_etl.settings.models import Settings
+from kds_etl.sources.kds_cdc import limits
+from kds_etl.sources.kds_cdc.formats import readers
+from kds_etl.sources.kds_cdc.formats.reader import Reader
+from kds_etl.sources.kds_cdc.formats.unwrapped import ADD_FIELDS
+from kds_etl.sources.kds_cdc.messages import numbers
+from kds_etl.sources.kds_cdc.settings import SOURCE, is_ignored, shared_settings, tenant_settings
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+
+@dataclass(frozen=True)
+class Route:
+    """Where some messages go: to tenants, aside with a reason, or with neither to be ignored."""
+
+    format: str
+    indexes: pa.Array
+    tenant_ids: tuple[str, ...] = ()
+    reason: str | None = None
+
+
+@dataclass(frozen=True)
+class Address:
+    kind: str
+    database: str | None
+    schema: str | None
+    table: str | None
+    location: str | None
+    old_location: str | None
+
+
+class Router:
+    def __init__(self, settings: Settings, db: "DuckDBPyConnection") -> None:
+        self._db = db
+        self._settings = shared_settings(settings)
+        self._rules = {tenant.id: tenant_settings(tenant) for tenant in settings.tenants_using(SOURCE)}
+        self._by_location = any(rule.locations for rule in self._rules.values())
+        self._readers = list(readers(self._settings).values())
+
+    def route(self, bodies: pa.ChunkedArray) -> tuple[list[Route], pa.Array]:
+        """The routes of the changes among the bodies, and the indexes of the rest."""
+        routes: list[Route] = []
+        rest = pa.table({"n": numbers(len(bodies)), "body": bodies})
+        for reader in self._readers:
+            unrecognised = pa.array([], pa.int64())
+            for address, indexes in self._addresses(reader, rest):
+                if address:
+                    routes.append(Route(reader.name, indexes, *self._destination(address)))
+                else:
+                    unrecognised = indexes
+            if not len(unrecognised):
+                break
+            if len(unrecognised) < len(rest):
+                rest = pa.table({"n": unrecognised, "body": bodies.take(unrecognised)})
+        return routes, unrecognised
+
+    def suspects(self, bodies: pa.ChunkedArray) -> list[int]:
+        """The indexes of the few bodies that are long enough, with brackets enough, to be past a limit."""
+        self._db.register("messages", pa.table({"n": numbers(len(bodies)), "body": bodies}))
+        brackets = "strlen(text) - strlen(replace(replace(text, '[', ''), '{', ''))"
+        rows = self._db.execute(
+            f"""select n from (select n, body, try(decode(body)) as text from messages
+                               where octet_length(body) > {2 * limits.JSON_DEPTH})
+                where octet_length(body) > {limits.MESSAGE_BYTES} or {brackets} > {limits.JSON_DEPTH}"""
+        )
+        return [n for (n,) in rows.fetchall()]
+
+    def _addresses(self, reader: Reader, messages: pa.Table) -> Iterator[tuple[Address | None, pa.Array]]:
+        locations = reader.locations if self._by_location else ("null", "null")
+        kind = f"case when {reader.is_recognised} then if(({reader.op}) in ('t', 'ignore'), {reader.op}, 'row') end"
+        parts = [f"case when {reader.is_recognised} then cast({part} as varchar) end" for part in
+                 (reader.database, reader.schema, reader.table, *locations)]  # fmt: skip
+        parsed = reader.parsed("messages", reader.routing_fields, reader.location_fields if self._by_location else {})
+        self._db.register("messages", messages)
+        groups = self._db.execute(
+            f"select {kind}, {', '.join(parts)}, list(n) from ({parsed}) group by all"
+        ).to_arrow_table()
+        for *values, indexes in zip(*groups.columns, strict=True):
+            address = Address(*(value.as_py() for value in values))
+            yield address if address.kind else None, indexes.values
+
+    def _destination(self, address: Address) -> tuple[tuple[str, ...], str | None]:
+        if address.kind == "ignore" or is_ignored(address.table or "", self._settings.ignore_tables):
+            return (), None
+        if not address.table:
+            return (), f"A change does not name its table. For Debezium's unwrapped form, set {ADD_FIELDS}."
+        in_database = [
+            tenant_id
+            for tenant_id, rule in self._rules.items()
+            if address.database in (rule.databases or [address.database])
+            and address.schema in (rule.schemas or [address.schema])
+        ]
+        # A truncate names no location, and empties the table for every tenant that shares it.
+        if address.kind == "t" and in_database and all(self._rules[t].locations for t in in_database):
+            return tuple(in_database), None
+        locations = {address.location, address.old_location} - {None, ""}
+        owners = [t for t in in_database if not self._rules[t].locations or locations & {*self._rules[t].locations}]
+        if len(owners) == 1 and locations <= set(self._rules[owners[0]].locations or locations):
+            return tuple(owners), None
+        return (), self._no_single_tenant(address, owners)
+
+    def _no_single_tenant(self, address: Address, owners: list[str]) -> str:
+        named = {"database": address.database, "schema": address.schema, "location": address.location}
+        named["former location"] = address.old_location if address.old_location != address.location else None
+        where = ", ".join(f"{name} {value[:100]!r}" for name, value in named.items() if value) or "no named database"
+        changes = f"Changes to {(address.table or '')[:100]} from {where}"
+        if len(owners) > 1:
+            return f"{changes} match several tenants: {', '.join(owners)}. Narrow their kds_cdc tables, then replay."
+        advice = "Add it to a tenant's kds_cdc table in kds_etl.toml, or the table to ignore_tables, then replay."
+        if self._by_location and not (address.location or address.old_location):
+            advice += (
+                f" They have no {self._settings.location_column}: a delete has it only with REPLICA IDENTITY FULL or "
+                "as part of the key, and a CSV file with no header needs dms.csv_location_position."
+            )
+        return f"{changes} belong to no tenant. {advice}"

@@ -1,0 +1,68 @@
+"""Messages as intake passes them on and raw stores them: their bytes, and how they came."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from kds_etl.lake import Lake
+
+SCHEMA = pa.schema(
+    [
+        ("body", pa.binary()),
+        # The message as received, if `body` was inside SNS, EventBridge or a pointer.
+        ("wrapper", pa.binary()),
+        # Which reader recognised the body. Null until one has.
+        ("format", pa.string()),
+        # The file, object or queue, for people.
+        ("origin", pa.string()),
+        ("line", pa.int64()),
+        # Messages of one carrier arrived in the order sent. A standard queue promises no order, and is none.
+        ("carrier", pa.string()),
+        # Digits that, followed by the line, stand in for a missing log position.
+        ("sequence", pa.string()),
+        ("received_at", pa.timestamp("us")),
+    ]
+)
+
+
+def numbers(count: int, start: int = 0) -> pa.Array:
+    return pa.arange(start, start + count)
+
+
+def messages_of(bodies: pa.ChunkedArray, first_line: int, **shared: str | datetime | None) -> pa.Table:
+    """Consecutive lines of one file."""
+    columns = {"body": bodies, "line": numbers(len(bodies), first_line)}
+    filled = {
+        f.name: pa.repeat(pa.scalar(shared.get(f.name), f.type), len(bodies)) for f in SCHEMA if f.name not in columns
+    }
+    return pa.table(columns | filled, SCHEMA)
+
+
+def from_rows(rows: Sequence[Mapping[str, Any]]) -> pa.Table:
+    return pa.Table.from_pylist(list(rows), SCHEMA)
+
+
+def write(messages: pa.Table, path: Path) -> str:
+    """Returns a name that is the same whenever the messages are."""
+    pq.write_table(
+        messages.select(SCHEMA.names),
+        path,
+        compression="zstd",
+        use_dictionary=["format", "origin", "carrier", "sequence", "received_at"],
+        write_statistics=["format"],
+        column_encoding={"line": "DELTA_BINARY_PACKED"},
+        # Small enough for every thread to have some to read.
+        row_group_size=16_384,
+    )
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:12]
+
+
+def read(lake: Lake, key: str) -> pa.Table:
+    with lake.reading([key]) as [path]:
+        return pq.ParquetFile(path).read()

@@ -1,0 +1,1 @@
+"""normalize_load: raw messages to typed change records, in bulk."""

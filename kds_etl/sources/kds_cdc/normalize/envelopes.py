@@ -1,0 +1,85 @@
+"""Reads raw messages of one format into the table `changes`: the one record that every format becomes."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from kds_etl.sources.kds_cdc.declarations import CapturedTable
+from kds_etl.sources.kds_cdc.formats.positions import digits
+from kds_etl.sources.kds_cdc.formats.reader import Reader
+from kds_etl.sources.kds_cdc.settings import TenantCdcSettings
+from kds_etl.warehouse.sql import literal, literals
+
+# A double holds this many digits exactly, and DuckDB parses JSON numbers as doubles.
+_DOUBLE_DIGITS = 15
+# The kinds of position for changes that have none of their own. Both sort before every log's.
+UNPOSITIONED_SNAPSHOT, CARRIER_ORDER = "0", "1"
+EPOCH_DIGITS = 3
+
+
+@dataclass(frozen=True)
+class RawFile:
+    path: Path
+    # The `_cdc_arrival` of its first message.
+    first_arrival: int
+    messages: int
+
+
+def raw_messages_sql(files: Sequence[RawFile]) -> str:
+    arrival = f"{[file.first_arrival for file in files]}::bigint[][file_index::bigint + 1] + file_row_number"
+    paths = literals(str(file.path) for file in files)
+    return f"(select *, {arrival} as arrival from read_parquet([{paths}], hive_partitioning = false))"
+
+
+def changes_sql(
+    files: Sequence[RawFile], reader: Reader, tables: Sequence[CapturedTable], rule: TenantCdcSettings
+) -> str:
+    body = _keeping_long_decimals("body", tables)
+    messages = (
+        f"(select * replace ({body} as body) from {raw_messages_sql(files)} where format = {literal(reader.name)})"
+    )
+    epoch = " + ".join(f"(coalesce(committed_at, seen_at) >= timestamp '{at}')::integer" for at in rule.epochs_utc)
+    epoch = digits(epoch, EPOCH_DIGITS) if epoch else literal("0" * EPOCH_DIGITS)
+    in_carrier = (
+        f"'{CARRIER_ORDER}' || sequence || lpad(line::varchar, 10, '0')" if reader.takes_carrier_order else "null"
+    )
+    by_time = f"'{UNPOSITIONED_SNAPSHOT}' || {digits('epoch_us(coalesce(committed_at, seen_at))', 16)}"
+    return f"""
+        select
+            arrival, carrier, op, table_name, database_name, schema_name, schema_id, image, old_image, committed_at,
+            seen_at, hash(json_keys(image)) as shape,
+            -- At one position, a snapshot row comes before a streamed change.
+            {epoch} || coalesce(position, if(op = 'r', {by_time}, {in_carrier})) || if(op = 'r', '0', '1') as position
+        from (
+            select
+                arrival, carrier, sequence, line, schema_id,
+                {reader.op} as op,
+                {reader.table} as table_name,
+                cast({reader.database} as varchar) as database_name,
+                {reader.schema} as schema_name,
+                {reader.image} as image,
+                case when ({reader.op}) = 'u' then cast({reader.old_image} as json) end as old_image,
+                {reader.position} as position,
+                {reader.committed_at} as committed_at,
+                coalesce({reader.seen_at}, received_at) as seen_at
+            from ({reader.parsed(messages, reader.routing_fields, reader.fields, with_schema_id=True)})
+        )"""
+
+
+# A default schema is left out, since the unwrapped form often does not name it.
+ORIGIN = "left(concat_ws('.', database_name, nullif(nullif(schema_name, 'public'), 'dbo')), 256)"
+
+
+def _keeping_long_decimals(body: str, tables: Sequence[CapturedTable]) -> str:
+    """Puts quotes around the numbers of wide decimal columns. Inside a JSON string, the pattern's quotes are escaped."""
+    wide = {
+        re.escape(column.upstream)
+        for table in tables
+        for column in table.columns
+        if column.kind == "decimal" and column.precision_and_scale[0] > _DOUBLE_DIGITS
+    }
+    if not wide:
+        return body
+    pattern = rf'([{{,]\s*"(?:{"|".join(sorted(wide))})"\s*:\s*)(-?\d+\.\d+(?:[eE][+-]?\d+)?)'
+    return rf"""encode(regexp_replace(decode({body}), {literal(pattern)}, '\1"\2"', 'g'))"""

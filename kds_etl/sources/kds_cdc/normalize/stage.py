@@ -1,0 +1,186 @@
+"""The normalize_load stage. Python runs for each kind of message, and DuckDB for each message."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import pyarrow.parquet as pq
+
+from kds_etl.pipeline.adapter import StageContext, StageResult
+from kds_etl.pipeline.normalized import text_limits, write_normalized
+from kds_etl.sources.kds_cdc.declarations import MARKS, CapturedTable, Encoding, captured_tables
+from kds_etl.sources.kds_cdc.formats import connect_schema, readers
+from kds_etl.sources.kds_cdc.formats.reader import Reader
+from kds_etl.sources.kds_cdc.normalize import drift, envelopes, values
+from kds_etl.sources.kds_cdc.normalize.envelopes import RawFile
+from kds_etl.sources.kds_cdc.normalize.rows import RowReader, loadable_sql
+from kds_etl.sources.kds_cdc.packages import ARRIVAL_BITS, set_aside
+from kds_etl.sources.kds_cdc.settings import is_ignored, shared_settings, tenant_settings
+from kds_etl.warehouse.local import workbench
+from kds_etl.warehouse.sql import literal
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+# Parsed messages are large, so they are held for only this many at a time.
+_MESSAGES_AT_ONCE = 250_000
+_ROW_OPS = "('c', 'u', 'd', 'r')"
+
+
+@dataclass
+class _Group:
+    """Changes with one table and schema."""
+
+    example: int = 0
+    shapes: dict[int, list[str]] = field(default_factory=dict)
+    whole_rows: list[list[str]] = field(default_factory=list)
+
+
+def normalize_load(context: StageContext) -> StageResult:
+    keys = [key for raw in context.raw_batches for key in raw.files]
+    with workbench(context.lake) as db, context.lake.reading(keys) as paths:
+        files, remaining = [], iter(paths)
+        for raw in context.raw_batches:
+            arrival = raw.number << ARRIVAL_BITS
+            for _, path in zip(raw.files, remaining, strict=False):
+                files.append(RawFile(path, arrival, pq.read_metadata(path).num_rows))
+                arrival += files[-1].messages
+        normalizer = _Normalizer(context, db)
+        for some in _bounded(files):
+            normalizer.read(some)
+        return normalizer.finish()
+
+
+def _bounded(files: Sequence[RawFile]) -> Iterator[list[RawFile]]:
+    some: list[RawFile] = []
+    for file in files:
+        some.append(file)
+        if sum(held.messages for held in some) >= _MESSAGES_AT_ONCE or file is files[-1]:
+            yield some
+            some = []
+
+
+class _Normalizer:
+    def __init__(self, context: StageContext, db: "DuckDBPyConnection") -> None:
+        self._context, self._db, self._result = context, db, StageResult()
+        self._settings, self._rule = shared_settings(context.workspace.settings), tenant_settings(context.tenant)
+        self._tables = {table.upstream.lower(): table for table in captured_tables(context.staging_tables)}
+        self._raw = {raw.number: raw for raw in context.raw_batches}
+        self._typed: dict[str, CapturedTable] = {}
+        self._has_marks = False
+        db.execute(values.MACROS)
+        # A null reason means that the message is ignored.
+        db.execute("create table unloaded (arrival bigint, reason varchar)")
+
+    def read(self, files: list[RawFile]) -> None:
+        db, by_name = self._db, readers(self._settings)
+        for (name,) in db.execute(f"select distinct format from {envelopes.raw_messages_sql(files)}").fetchall():
+            reader = by_name[name]
+            select = envelopes.changes_sql(files, reader, list(self._tables.values()), self._rule)
+            db.execute(f"create or replace table changes as {select}")
+            groups: defaultdict[tuple[str, int], _Group] = defaultdict(_Group)
+            odd_tables = set()
+            for table_name, schema_id, shape, keys, example, has_rows, has_whole_rows, has_others in db.execute(
+                f"""select table_name, schema_id, shape, json_keys(any_value(image)), min(arrival),
+                        bool_or(op in {_ROW_OPS}), bool_or(op in ('c', 'u', 'r')),
+                        bool_or(op not in ('c', 'u', 'd') or position is null)
+                    from changes group by table_name, schema_id, shape"""
+            ).fetchall():
+                if has_others or not self._table(table_name):
+                    odd_tables.add(table_name)
+                if has_rows and self._table(table_name):
+                    group = groups[table_name, schema_id]
+                    group.example, group.shapes[shape] = example, keys or []
+                    group.whole_rows += [keys] * has_whole_rows
+            for table_name in odd_tables:
+                self._read_others(reader, table_name)
+            for (table_name, schema_id), group in groups.items():
+                self._read_rows(files, reader, table_name, schema_id, group)
+
+    def finish(self) -> StageResult:
+        db, result = self._db, self._result
+        db.execute("drop table changes")
+        batch_ids = " ".join(f"when {number} then {literal(raw.batch_id)}" for number, raw in self._raw.items())
+        selects = {MARKS: "from marks"} if self._has_marks else {}
+        for typed, table in self._typed.items():
+            db.execute(f"insert into unloaded select _cdc_arrival, _reason from {typed} where _reason is not null")
+            selects[table.name] = loadable_sql(table, typed)
+            result.warnings += drift.time_drift(db, table, typed)
+        with_batch = f"select *, case _cdc_arrival >> {ARRIVAL_BITS} {batch_ids} end as _etl_batch_id"
+        result.rows = write_normalized(self._context, db, {t: f"{with_batch} from ({s})" for t, s in selects.items()})
+        unloaded = f"select arrival >> {ARRIVAL_BITS}, reason, list(arrival) from unloaded group by all order by 1, 2"
+        for number, reason, arrivals in zip(*db.execute(unloaded).to_arrow_table().columns, strict=True):
+            raw = self._raw[number.as_py()]
+            if reason.is_valid:
+                result.set_aside.append(set_aside(self._context, raw, reason.as_py(), arrivals.values))
+            else:
+                result.counts[raw.batch_id].ignored += len(arrivals)
+        result.warnings = list(dict.fromkeys(result.warnings))
+        return result
+
+    def _table(self, upstream: str) -> CapturedTable | None:
+        return None if self._is_ignored(upstream) else self._tables.get(upstream.lower())
+
+    def _is_ignored(self, upstream: str) -> bool:
+        return is_ignored(upstream, self._settings.ignore_tables + self._rule.ignore_tables)
+
+    def _read_others(self, reader: Reader, upstream: str) -> None:
+        """Whatever is not a placed change to a row of a declared table, and the marks that snapshots leave."""
+        db, own, shown = self._db, "from changes where table_name = $table", upstream[:100].replace("\0", "")
+        if not (table := self._table(upstream)):
+            reason = (
+                f"The table {shown} is not declared. Run `kds-etl add-table {shown} --key COLUMN` and replay, "
+                "or add it to kds_cdc.ignore_tables."
+            )
+            ignored = self._is_ignored(upstream)
+            db.execute(
+                f"insert into unloaded select arrival, $why {own}",
+                {"table": upstream, "why": None if ignored else reason},
+            )
+            return
+        db.execute(
+            f"""insert into unloaded select arrival, if(op in {_ROW_OPS} or op = 't', $unplaced, $unknown)
+                {own} and (position is null or not (op in {_ROW_OPS} or op = 't'))""",
+            {
+                "table": upstream,
+                "unplaced": f"A change to {shown} has no log position, so it cannot be ordered. {reader.position_advice}.",
+                "unknown": f"A change to {shown} has an operation that is not an insert, update, delete, read or truncate.",
+            },
+        )
+        kind = f"position[{envelopes.EPOCH_DIGITS + 1}]"
+        self._append(
+            "marks",
+            f"""select {literal(table.name)} as table_name, op as _cdc_op, position as _cdc_position,
+                    min(arrival) as _cdc_arrival, null::varchar as _cdc_carrier, {envelopes.ORIGIN} as _cdc_origin,
+                    min(committed_at) as _cdc_committed_at, min(seen_at) as _cdc_seen_at, null::varchar as _cdc_unsent
+                from changes where table_name = {literal(upstream)} and position is not null
+                    and (op = 't' or (op = 'r' and {kind} <> '{envelopes.UNPOSITIONED_SNAPSHOT}'))
+                group by op, position, _cdc_origin, if(op = 't', arrival, arrival >> {ARRIVAL_BITS})""",
+            exists=self._has_marks,
+        )
+        self._has_marks = True
+
+    def _read_rows(self, files: list[RawFile], reader: Reader, upstream: str, schema_id: int, group: _Group) -> None:
+        table = self._tables[upstream.lower()]
+        encodings = self._encodings(files, group.example) if reader.has_schema else {}
+        limits = text_limits(self._context, table.staging)
+        rows = RowReader(table, reader, self._settings, self._context.tenant, encodings, group.shapes, limits)
+        chosen = f"table_name = {literal(upstream)} and schema_id = {schema_id} and position is not null"
+        typed = f"typed_{table.name}"
+        select = rows.select(f"changes where {chosen} and list_contains(['c', 'u', 'd', 'r'], op)")
+        self._append(typed, select, exists=typed in self._typed)
+        self._typed[typed] = table
+        self._result.warnings += drift.column_drift(rows, group.whole_rows)
+
+    def _encodings(self, files: list[RawFile], arrival: int) -> dict[str, Encoding | None]:
+        holding = [file for file in files if 0 <= arrival - file.first_arrival < file.messages]
+        row = f"file_row_number = {arrival - holding[0].first_arrival}"
+        select = f"select json_extract(decode(body), '/schema') from read_parquet($path) where {row}"
+        [(schema,)] = self._db.execute(select, {"path": str(holding[0].path)}).fetchall()
+        fields = connect_schema.row_fields(json.loads(schema or "null", parse_int=str))
+        return {name: connect_schema.encoding_of(field) for name, field in fields.items()}
+
+    def _append(self, table: str, select: str, *, exists: bool) -> None:
+        self._db.execute(f"insert into {table} {select}" if exists else f"create table {table} as {select}")

@@ -1,0 +1,95 @@
+"""Compares incoming changes with the log, in SQL that runs on every warehouse."""
+
+from dataclasses import dataclass
+
+from kds_etl.pipeline.dbt.project import StagingTable
+from kds_etl.sources.kds_cdc.normalize.envelopes import EPOCH_DIGITS, UNPOSITIONED_SNAPSHOT
+from kds_etl.warehouse import Warehouse
+from kds_etl.warehouse.sql import literal, names, quote
+
+VERDICTS = "etl_verdicts"
+# Of a message's verdicts the highest holds. It is loaded if that is below DUPLICATE.
+OUT_OF_STEP, DUPLICATE, CONFLICT, RESTARTED = 1, 2, 3, 4
+
+# MySQL stamps a change with the start of its statement, which may then wait 50 s for a lock.
+_CLOCK_TOLERANCE = "interval '60 seconds'"
+# DMS gives a load row no commit time, only the time of its transfer.
+_TIME = "case when _cdc_op = 'r' then coalesce(_cdc_committed_at, _cdc_seen_at) else _cdc_committed_at end"
+
+
+@dataclass(frozen=True)
+class Screen:
+    warehouse: Warehouse
+    table: StagingTable
+    incoming: str
+    marks: StagingTable
+
+    def run(self) -> bool:
+        """Whether any message has a verdict. They are then in the table `VERDICTS`, by `_cdc_arrival`."""
+        suspects = self.warehouse.temp_table("etl_suspects", self._suspect_keys())
+        return bool(suspects and self.warehouse.temp_table(VERDICTS, self._verdicts()))
+
+    def _suspect_keys(self) -> str:
+        """One narrow pass finds the few keys with a repeated position, or with times that run against positions."""
+        key = names(self.table.key)
+        by_position = f"over (partition by {key} order by _cdc_position)"
+        return f"""
+            select distinct {key} from (
+                select {key}, _cdc_position, at_time,
+                    lag(_cdc_position) {by_position} as last_position, lag(at_time) {by_position} as last_time
+                from ({self._known(f"{key}, _cdc_position, {_TIME} as at_time", self.incoming)}) as known
+            ) as paired
+            where _cdc_position = last_position or at_time < last_time"""
+
+    def _known(self, columns: str, keys: str, incoming_filter: str = "true") -> str:
+        return f"""
+            select {columns}, 0 as is_new from {self.table.sql_name} as known where {self._among(keys)}
+            union all
+            select {columns}, 1 as is_new from {self.incoming} as known where {incoming_filter}"""
+
+    def _among(self, keys: str) -> str:
+        same_key = " and ".join(f"k.{quote(name)} = known.{quote(name)}" for name in self.table.key)
+        return f"exists (select 1 from {keys} as k where {same_key})"
+
+    def _verdicts(self) -> str:
+        key = names(self.table.key)
+        # A value inherited across a key change is filled in after loading, and must not make a repeat look different.
+        content = {
+            f"content_{n}": f"case when strpos(_cdc_unsent, {literal(f',{c.name},')}) > 0 then null else {quote(c.name)} end"
+            for n, c in enumerate(self.table.declared)
+        }
+        content |= {"is_delete": "_cdc_op = 'd'", "unsent": "_cdc_unsent"}
+        columns = f"{key}, _cdc_op, _cdc_position, _cdc_arrival, _cdc_carrier, _cdc_origin, {_TIME} as at_time, "
+        columns += ", ".join(f"{value} as {name}" for name, value in content.items())
+        so_far = "order by is_new, _cdc_arrival rows between unbounded preceding and current row"
+        later = f"over (partition by {key} order by _cdc_position desc, _cdc_arrival rows between unbounded preceding and current row)"
+        is_placed = f"substring(_cdc_position, {EPOCH_DIGITS + 1}, 1) <> '{UNPOSITIONED_SNAPSHOT}'"
+        return f"""
+            select _cdc_arrival, max(verdict) as verdict from (
+                select _cdc_arrival, case
+                    when nth_copy > 1 then {DUPLICATE}
+                    when _cdc_arrival <> first_arrival and coalesce(_cdc_carrier <> first_carrier, true) then {CONFLICT}
+                    when later_time < at_time - {_CLOCK_TOLERANCE} then case
+                        when is_new = 1 and later_arrival < _cdc_arrival and {is_placed}
+                            and later_time < coalesce(began_at, at_time) - {_CLOCK_TOLERANCE} then {RESTARTED}
+                        when began_at is null then {OUT_OF_STEP}
+                    end
+                end as verdict, is_new
+                from (
+                    select known.*, began.began_at,
+                        row_number() over (
+                            partition by {key}, _cdc_position, {", ".join(content)} order by is_new, _cdc_arrival
+                        ) as nth_copy,
+                        first_value(_cdc_arrival) over (partition by {key}, _cdc_position {so_far}) as first_arrival,
+                        first_value(_cdc_carrier) over (partition by {key}, _cdc_position {so_far}) as first_carrier,
+                        min(at_time) {later} as later_time,
+                        min(_cdc_arrival) {later} as later_arrival
+                    from ({self._known(columns, "etl_suspects", self._among("etl_suspects"))}) as known
+                    left join (
+                        select _cdc_origin as origin, _cdc_position as place, min(_cdc_committed_at) as began_at
+                        from {self.marks.sql_name} where _cdc_op = 'r' group by _cdc_origin, _cdc_position
+                    ) as began on known._cdc_origin = began.origin and known._cdc_position = began.place
+                ) as compared
+            ) as judged
+            where verdict is not null and (is_new = 1 or verdict = {OUT_OF_STEP})
+            group by _cdc_arrival"""

@@ -1,0 +1,69 @@
+"""What every warehouse offers. All SQL follows `Statement`'s conventions and is one statement."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from datetime import date
+from typing import Any, TypeVar
+
+from kds_etl.errors import KdsEtlError, PermanentError
+from kds_etl.warehouse.sql import Column, quote
+
+T = TypeVar("T")
+Parameters = Mapping[str, object] | None
+
+
+class WarehouseUnavailableError(KdsEtlError):
+    """The warehouse is locked, unreachable, or out of memory or disk."""
+
+
+class SqlError(PermanentError):
+    """The warehouse refused a statement."""
+
+
+class Warehouse(ABC):
+    @abstractmethod
+    def execute(self, sql: str, parameters: Parameters = None) -> int:
+        """Returns the number of rows that it changed."""
+
+    @abstractmethod
+    def query(self, sql: str, parameters: Parameters = None) -> list[tuple[Any, ...]]: ...
+
+    @abstractmethod
+    def read(self, sql: str) -> tuple[list[str], Iterator[tuple[Any, ...]]]:
+        """The column names and rows of a person's query, taken as written."""
+
+    @abstractmethod
+    def transact(self, work: Callable[[], T], locking: Sequence[str] = ()) -> T:
+        """Commit all of `work` or none. It may be called again after a rollback. `locking` names existing tables."""
+
+    @abstractmethod
+    def temp_table(self, name: str, select: str, parameters: Parameters = None) -> int:
+        """Create or replace a temporary table, and return its number of rows."""
+
+    @abstractmethod
+    def attach_parquet(self, name: str, columns: Sequence[Column], keys: Sequence[str]) -> None:
+        """Create or replace a temporary relation with the rows of lake objects that have exactly these columns."""
+
+    @abstractmethod
+    def relations(self) -> set[str]:
+        """The tables and views that exist, as `staging.name` or `curated.name`."""
+
+    @abstractmethod
+    def export(self, table: str, key: str) -> int:
+        """Replace a lake object with the table's rows, and return their number."""
+
+    @abstractmethod
+    def export_days(self, table: str, keys: Mapping[date | None, str]) -> dict[date | None, int]:
+        """Replace each lake object with the rows of its `service_date`. Days without rows are not written or listed."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def create_table_sql(self, table: str, columns: Sequence[Column]) -> str:
+        return f"create table {table} ({', '.join(f'{quote(c.name)} {c.data_type}' for c in columns)})"
+
+    def create_view_sql(self, view: str, select: str) -> str:
+        return f"create view {view} as\n{select}\n"
+
+    def drop_sql(self, kind: str, relation: str) -> str:
+        return f"drop {kind} if exists {relation}"

@@ -1,0 +1,146 @@
+"""A warehouse in one DuckDB file."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from datetime import date
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from kds_etl.lake import Lake
+from kds_etl.warehouse.base import Parameters, SqlError, T, Warehouse, WarehouseUnavailableError
+from kds_etl.warehouse.local import connect
+from kds_etl.warehouse.sql import Column, casts, fill, literal, literals
+
+LOCK_WAIT_SECONDS = 30
+# Below DuckDB's limit of 100 open partitions, past which it would split a day over several files.
+_DAYS_PER_EXPORT = 64
+_PARQUET = "format parquet, compression zstd, compression_level 1"
+
+
+class DuckDbWarehouse(Warehouse):
+    def __init__(self, path: Path, lake: Lake, *, read_only: bool = False) -> None:
+        self._lake = lake
+        self._attached = ExitStack()
+        with _explained():
+            if not path.exists():
+                _create(path)
+            self._connection = _connect_when_free(path, read_only)
+            if read_only:
+                # A query must not read another tenant's files, or write any.
+                self._connection.execute("set enable_external_access = false; set lock_configuration = true")
+
+    def execute(self, sql: str, parameters: Parameters = None) -> int:
+        rows = self.query(sql, parameters)
+        return int(rows[0][0]) if rows else 0
+
+    def query(self, sql: str, parameters: Parameters = None) -> list[tuple[Any, ...]]:
+        used = {name: value for name, value in (parameters or {}).items() if f"${{{name}}}" in sql}
+        sql = fill(sql, {"staging": "staging", "curated": "curated"} | {name: f"${name}" for name in used})
+        with _explained():
+            return self._connection.execute(sql, used or None).fetchall()
+
+    def read(self, sql: str) -> tuple[list[str], Iterator[tuple[Any, ...]]]:
+        def fetch() -> list[tuple[Any, ...]]:
+            with _explained():
+                return self._connection.fetchmany(10_000)
+
+        with _explained():
+            self._connection.execute("set search_path = 'curated'")
+            if not self._connection.extract_statements(sql):
+                raise SqlError("The query is empty.")
+            description = self._connection.execute(sql).description
+        return [column[0] for column in description], chain.from_iterable(iter(fetch, []))
+
+    def transact(self, work: Callable[[], T], locking: Sequence[str] = ()) -> T:
+        self.query("begin")
+        try:
+            outcome = work()
+            self.query("commit")
+        except BaseException:
+            # A failed commit has rolled back already.
+            with suppress(duckdb.Error):
+                self._connection.rollback()
+            raise
+        return outcome
+
+    def temp_table(self, name: str, select: str, parameters: Parameters = None) -> int:
+        return self.execute(f"create or replace temp table {name} as\n{select}\n", parameters)
+
+    def attach_parquet(self, name: str, columns: Sequence[Column], keys: Sequence[str]) -> None:
+        paths = self._attached.enter_context(self._lake.reading(keys))
+        files = f"read_parquet([{literals(map(str, paths))}], hive_partitioning = false)"
+        self.query(f"create or replace temp view {name} as select {casts(columns)} from {files}")
+
+    def relations(self) -> set[str]:
+        rows = self.query(
+            "select schema_name || '.' || table_name from duckdb_tables() where not temporary union all "
+            "select schema_name || '.' || view_name from duckdb_views() where not internal and not temporary"
+        )
+        return {name for (name,) in rows}
+
+    def export(self, table: str, key: str) -> int:
+        with self._lake.writing(key) as path:
+            return self.execute(f"copy {table} to {literal(str(path))} ({_PARQUET})")
+
+    def export_days(self, table: str, keys: Mapping[date | None, str]) -> dict[date | None, int]:
+        days, written = sorted(keys, key=str), {}
+        for start in range(0, len(days), _DAYS_PER_EXPORT):
+            chosen = days[start : start + _DAYS_PER_EXPORT]
+            conditions = ["service_date is null"] if None in chosen else []
+            if dated := [str(day) for day in chosen if day]:
+                conditions.append(f"service_date in ({literals(dated)})")
+            with self._lake.scratch() as folder:
+                files = self.query(
+                    f"copy (select * from {table} where {' or '.join(conditions)}) to {literal(str(folder))} "
+                    f"({_PARQUET}, partition_by (service_date), write_partition_columns, return_stats)"
+                )
+                for path, rows, *_, partition in files:
+                    day = {str(day): day for day in chosen}.get(partition["service_date"])
+                    if day in written:
+                        raise SqlError(f"DuckDB split {day} of {table} over several files.")
+                    self._lake.put_file(keys[day], Path(path))
+                    written[day] = rows
+        return written
+
+    def close(self) -> None:
+        with self._attached, _explained():
+            self._connection.close()
+
+
+def _create(path: Path) -> None:
+    """Under another name first: a file whose header was cut short could never be opened again."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_suffix(".new")
+    partial.unlink(missing_ok=True)
+    duckdb.connect(partial, config={"storage_compatibility_version": "v1.5.0"}).close()
+    partial.rename(path)
+
+
+def _connect_when_free(path: Path, read_only: bool) -> duckdb.DuckDBPyConnection:
+    """Our own processes take turns, but a person's DuckDB client may have the file open."""
+    deadline = time.monotonic() + LOCK_WAIT_SECONDS
+    while True:
+        try:
+            return connect(path, read_only=read_only)
+        except duckdb.IOException as error:
+            if "lock" not in str(error):
+                raise
+            if time.monotonic() > deadline:
+                raise WarehouseUnavailableError(
+                    f"Another program has locked {path}. Close it, and use `kds-etl query` to read. {error}"
+                ) from None
+            time.sleep(0.2)
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except (duckdb.OperationalError, duckdb.FatalException, duckdb.InterruptException) as error:
+        raise WarehouseUnavailableError(str(error)) from error
+    except duckdb.Error as error:
+        raise SqlError(str(error)) from error

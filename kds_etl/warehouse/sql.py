@@ -1,0 +1,69 @@
+"""Building blocks for SQL text."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    data_type: str
+
+    @property
+    def max_bytes(self) -> int | None:
+        """The declared size of a text column, which Redshift enforces. It takes bare `text` or `varchar` as 256."""
+        match = re.fullmatch(r"(?:varchar|text)(?:\((\d+)\))?", self.data_type)
+        return int(match[1] or 256) if match else None
+
+
+@dataclass(frozen=True)
+class Statement:
+    """SQL in which `${staging}` and `${curated}` stand for a tenant's schemas, and `${name}` for a parameter."""
+
+    sql: str
+    parameters: Mapping[str, object] = field(default_factory=dict)
+
+
+def quote(identifier: str) -> str:
+    return '"' + identifier.replace('"', '""') + '"'
+
+
+def literal(text: str) -> str:
+    """For DuckDB, or for text of our own making. Redshift also reads backslashes, so bind users' text there."""
+    return "'" + text.replace("'", "''") + "'"
+
+
+def literals(texts: Iterable[str]) -> str:
+    return ", ".join(map(literal, texts))
+
+
+def names(identifiers: Iterable[str], table: str = "") -> str:
+    return ", ".join(f"{table}.{quote(name)}" if table else quote(name) for name in identifiers)
+
+
+def casts(columns: Iterable[Column]) -> str:
+    """A select list that gives the columns their declared types."""
+    return ", ".join(f"cast({quote(c.name)} as {c.data_type}) as {quote(c.name)}" for c in columns)
+
+
+def no_rows(columns: Iterable[Column]) -> str:
+    return "select " + ", ".join(f"cast(null as {c.data_type}) as {quote(c.name)}" for c in columns) + " where false"
+
+
+def fill(sql: str, values: Mapping[str, str]) -> str:
+    """Replace each `${name}` that has a value, and leave the others."""
+    return re.sub(r"\$\{(\w+)\}", lambda match: values.get(match[1], match[0]), sql)
+
+
+def insert_rows(table: str, columns: Iterable[Column], rows: Iterable[Iterable[object]]) -> Statement:
+    """One statement for a few rows, with every value bound."""
+    columns, parameters, tuples = list(columns), dict[str, object](), []
+    for row in rows:
+        slots = []
+        for column, value in zip(columns, row, strict=True):
+            name = f"value_{len(parameters)}"
+            parameters[name] = value
+            slots.append(f"cast(${{{name}}} as {column.data_type})")
+        tuples.append(f"({', '.join(slots)})")
+    return Statement(f"insert into {table} ({names(c.name for c in columns)}) values {', '.join(tuples)}", parameters)
