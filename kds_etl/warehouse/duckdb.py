@@ -98,8 +98,8 @@ class DuckDbWarehouse(Warehouse):
                     f"copy (select * from {table} where {' or '.join(conditions)}) to {literal(str(folder))} "
                     f"({_PARQUET}, partition_by (service_date), write_partition_columns, return_stats)"
                 )
-                for path, rows, *_, partition in files:
-                    day = {str(day): day for day in chosen}.get(partition["service_date"])
+                for path, rows, *_ in files:
+                    day = {str(day): day for day in chosen}.get(Path(path).parent.name.partition("=")[2])
                     if day in written:
                         raise SqlError(f"DuckDB split {day} of {table} over several files.")
                     self._lake.put_file(keys[day], Path(path))

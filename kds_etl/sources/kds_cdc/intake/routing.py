@@ -81,7 +81,7 @@ class Router:
                  (reader.database, reader.schema, reader.table, *locations)]  # fmt: skip
         parsed = reader.parsed("messages", reader.routing_fields, reader.location_fields if self._by_location else {})
         self._db.register("messages", messages)
-        groups = self._db.execute(
+        groups = self._db.sql(
             f"select {kind}, {', '.join(parts)}, list(n) from ({parsed}) group by all"
         ).to_arrow_table()
         for *values, indexes in zip(*groups.columns, strict=True):

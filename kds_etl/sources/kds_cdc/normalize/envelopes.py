@@ -27,7 +27,7 @@ class RawFile:
 
 
 def raw_messages_sql(files: Sequence[RawFile]) -> str:
-    arrival = f"{[file.first_arrival for file in files]}::bigint[][file_index::bigint + 1] + file_row_number"
+    arrival = f"({[file.first_arrival for file in files]}::bigint[])[file_index::bigint + 1] + file_row_number"
     paths = literals(str(file.path) for file in files)
     return f"(select *, {arrival} as arrival from read_parquet([{paths}], hive_partitioning = false))"
 

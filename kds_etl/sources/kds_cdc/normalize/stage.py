@@ -111,7 +111,7 @@ class _Normalizer:
         with_batch = f"select *, case _cdc_arrival >> {ARRIVAL_BITS} {batch_ids} end as _etl_batch_id"
         result.rows = write_normalized(self._context, db, {t: f"{with_batch} from ({s})" for t, s in selects.items()})
         unloaded = f"select arrival >> {ARRIVAL_BITS}, reason, list(arrival) from unloaded group by all order by 1, 2"
-        for number, reason, arrivals in zip(*db.execute(unloaded).to_arrow_table().columns, strict=True):
+        for number, reason, arrivals in zip(*db.sql(unloaded).to_arrow_table().columns, strict=True):
             raw = self._raw[number.as_py()]
             if reason.is_valid:
                 result.set_aside.append(set_aside(self._context, raw, reason.as_py(), arrivals.values))

@@ -1,0 +1,37 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+export DAGSTER_DISABLE_TELEMETRY := 1
+export DO_NOT_TRACK := 1
+
+.PHONY: install demo test lint format bench constraints
+
+install: .venv/installed
+
+# Bytecode is compiled here, since imports are three times slower without it.
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --compile --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/python -m compileall -q kds_etl
+	touch $@
+
+demo: install
+	$(BIN)/kds-etl demo
+
+test: install
+	$(BIN)/pytest --numprocesses 2 --dist loadscope
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/sqlfluff lint dbt_project/models dbt_project/analyses
+
+format: install
+	$(BIN)/ruff check --fix --quiet .
+	$(BIN)/ruff format .
+
+# Pins whatever .venv holds.
+constraints:
+	$(BIN)/pip list --format freeze --exclude kds-etl --exclude pip > constraints.txt

@@ -1,0 +1,73 @@
+"""Shared fixtures. Nothing that a test starts can reach beyond this machine."""
+
+import os
+import shutil
+
+import pytest
+from filelock import FileLock
+
+from kds_etl.operations.template import create_workspace
+from kds_etl.sources.registry import REGISTRY
+from tests.support.site import Site
+
+for name in [name for name in os.environ if name.startswith(("AWS_", "DAGSTER_", "DBT_"))] + ["KDS_ETL_HOME"]:
+    os.environ.pop(name, None)
+os.environ.update(
+    AWS_ACCESS_KEY_ID="test",
+    AWS_SECRET_ACCESS_KEY="test",
+    AWS_DEFAULT_REGION="us-east-1",
+    AWS_ENDPOINT_URL="http://127.0.0.1:9",
+    AWS_EC2_METADATA_DISABLED="true",
+    DAGSTER_DISABLE_TELEMETRY="1",
+    DO_NOT_TRACK="1",
+)
+
+
+@pytest.fixture(scope="session")
+def shared_folder(tmp_path_factory):
+    """One for the whole test run, however many workers it has."""
+    base = tmp_path_factory.getbasetemp()
+    return base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+
+
+@pytest.fixture(scope="session")
+def template(shared_folder):
+    """A new workspace whose dbt project is compiled, which takes seconds."""
+    folder = shared_folder / "template"
+    with FileLock(shared_folder / "template.lock"):
+        if not folder.exists():
+            create_workspace(folder)
+            REGISTRY.open(folder).project().require_compiled()
+            shutil.rmtree(folder / "data/compiled/duckdb/work")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def new_site(template, tmp_path_factory):
+    """Makes a workspace from the text of its settings."""
+
+    def make(settings, registry=REGISTRY, like=template):
+        root = tmp_path_factory.mktemp("site") / "workspace"
+        shutil.copytree(like, root, symlinks=True)
+        return Site(root, settings, registry)
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def moto_endpoint():
+    from moto.server import ThreadedMotoServer
+
+    server = ThreadedMotoServer("127.0.0.1", port=0, verbose=False)
+    server.start()
+    yield f"http://127.0.0.1:{server.get_host_and_port()[1]}"
+    server.stop()
+
+
+@pytest.fixture
+def aws(moto_endpoint, monkeypatch):
+    """Points boto3 at moto, and gives `boto3.client`."""
+    import boto3
+
+    monkeypatch.setenv("AWS_ENDPOINT_URL", moto_endpoint)
+    return boto3.client

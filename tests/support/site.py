@@ -1,0 +1,118 @@
+"""A workspace for tests, driven through its stages or its command line."""
+
+import json
+import os
+import sys
+from contextlib import redirect_stderr, redirect_stdout
+from dataclasses import dataclass
+from io import StringIO
+from itertools import count
+from pathlib import Path
+from unittest import mock
+
+import duckdb
+import pytest
+
+from kds_etl.cli.main import main
+from kds_etl.identity import Stage, Trigger
+from kds_etl.pipeline.adapter import IntakeRequest
+from kds_etl.pipeline.intake import run_intake
+from kds_etl.pipeline.planning import pending_partitions
+from kds_etl.pipeline.reading import read_rows
+from kds_etl.pipeline.runner import PartitionRun, RunRequest
+
+COMMAND = str(Path(sys.executable).with_name("kds-etl"))
+
+
+def tenant(name="acme", source="kds_cdc", settings=None, timezone="America/Chicago"):
+    """A tenant with one source. For CDC it owns the database of its own name."""
+    settings = (f'databases = ["{name}"]' if source == "kds_cdc" else "") if settings is None else settings
+    return f'[tenants.{name}]\ntimezone = "{timezone}"\n[tenants.{name}.{source}]\n{settings}\n'
+
+
+@dataclass
+class Said:
+    out: str
+    err: str
+
+    @property
+    def text(self):
+        return self.out + self.err
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+class Site:
+    def __init__(self, root, settings, registry):
+        self.root, self.registry, self._files = root, registry, count()
+        self.configure(settings)
+
+    def configure(self, settings):
+        (self.root / "kds_etl.toml").write_text("first_business_date = 2025-01-01\n" + settings)
+
+    @property
+    def workspace(self):
+        return self.registry.open(self.root)
+
+    def send(self, messages, name=None):
+        """Queue one file, with a line for each message: an object, text or bytes."""
+        texts = (m if isinstance(m, bytes | str) else json.dumps(m) for m in messages)
+        path = self.root / "data/queue" / (name or f"{next(self._files):06}.jsonl")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial = path.with_suffix(".part")
+        partial.write_bytes(b"".join((t if isinstance(t, bytes) else t.encode()) + b"\n" for t in texts))
+        return partial.rename(path)
+
+    def intake(self, source="kds_cdc"):
+        return run_intake(self.workspace, self.registry[source], IntakeRequest())
+
+    def run(self, source="kds_cdc"):
+        """Intake and every pending stage, without Dagster, which is several times quicker. Returns the results."""
+        self.intake(source)
+        results = []
+        while partitions := pending_partitions(self.workspace, self.registry[source]):
+            for partition in partitions:
+                results += self.run_stages(partition)
+        return results
+
+    def run_stages(self, partition, stages=Stage, **request):
+        adapter = self.registry[partition.source_type]
+        run = PartitionRun(self.workspace, adapter, partition, RunRequest(Trigger.CLI, "test", **request))
+        return [result for stage in stages for _, result in run.run(stage)]
+
+    def cli(self, *arguments, status=0):
+        """The command line, in this process."""
+        out, err = StringIO(), StringIO()
+        with (
+            mock.patch.object(sys, "argv", ["kds-etl", *map(str, arguments)]),
+            mock.patch.dict(os.environ, KDS_ETL_HOME=str(self.root)),
+            redirect_stdout(out),
+            redirect_stderr(err),
+            pytest.raises(SystemExit) as exited,
+        ):
+            main()
+        said = Said(out.getvalue(), err.getvalue())
+        assert exited.value.code == status, said.text
+        return said
+
+    def rows(self, sql, tenant_id="acme"):
+        """Tuples of Python values."""
+        workspace = self.workspace
+        return read_rows(workspace, workspace.settings.tenant(tenant_id), sql)[1]
+
+    def published(self, table, columns="*", tenant_id="acme"):
+        files = [
+            str(path) for path in (self.root / f"data/lake/curated/{table}/tenant_id={tenant_id}").rglob("*.parquet")
+        ]
+        select = f"select {columns} from read_parquet(?, hive_partitioning = false)"
+        return duckdb.connect().execute(select, [files]).fetchall() if files else []
+
+    def failed(self):
+        return self.workspace.ledger.packages.unresolved()
+
+    def edit(self, relative_path, old, new):
+        path = self.root / relative_path
+        assert old in path.read_text()
+        path.write_text(path.read_text().replace(old, new, 1))
