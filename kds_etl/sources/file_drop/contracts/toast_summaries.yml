@@ -1,0 +1,21 @@
+title: Toast summary report
+# They come in the same download as the details, and only add them up.
+ignore:
+  - [Gross sales, Sales discounts, Sales refunds, Net sales]
+  - [Net sales, Gratuity, Tax amount, Tips, Total]
+  - [Total cash payments, Cash adjustments, Total cash]
+  - [Expected closeout cash, Actual closeout cash]
+  - [Tips collected, Tips refunded, Total tips]
+  - [Void amount, Void order count, Void item count]
+  - [Tax rate, Tax amount, Taxable amount]
+  - [Payment type, Payment sub type, Count, Amount]
+  - [Discount, Count, Orders, Amount]
+  - [Service charge, Count, Amount]
+  - [yyyyMMdd, Net sales, Total orders]
+  - [Day of week, Net sales, Total orders]
+  - [Hour of day, Net sales, Total orders]
+  - [Service mode, Net sales, Total orders]
+  - [Dining option, Orders, Net sales]
+  - [Service / day part, Orders, Net sales]
+  - [Revenue center, Items, Net sales]
+  - [Sales category, Items, Net sales]

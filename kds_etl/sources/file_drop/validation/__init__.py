@@ -1,0 +1,1 @@
+"""Checks files against contracts. It knows nothing of tenants, the lake or the warehouse."""
