@@ -88,7 +88,14 @@ def main() -> None:
                 sys.exit("kds-etl did not find exactly the bad rows")
             print(f"kds-etl       {rows:>9,} rows  {run.seconds:6.2f} s  {run.peak_mb:5.0f} MB")
         (folder / "schema.json").write_text(json.dumps(SCHEMA))
-        command = [str(arguments.frictionless.absolute()), "validate", "orders.csv", "--schema", "schema.json", "--json"]
+        command = [
+            str(arguments.frictionless.absolute()),
+            "validate",
+            "orders.csv",
+            "--schema",
+            "schema.json",
+            "--json",
+        ]
         peer = measure(command, folder)
         if [error["rowNumber"] for error in json.loads(peer.output)["tasks"][0]["errors"]] != bad_lines:
             sys.exit("Frictionless did not find exactly the bad rows")

@@ -60,7 +60,9 @@ def show(package_id: str) -> None:
 
 @failed.command()
 @click.argument("package_id", metavar="[ID]", required=False)
-def replay(package_id: str | None) -> None:
+@click.option("--replace", is_flag=True, help="Load a held export in place of the earlier ones that it overlaps.")
+@click.option("--add", is_flag=True, help="Load a held export beside the earlier ones. Rows in both count once.")
+def replay(package_id: str | None, replace: bool, add: bool) -> None:
     """Try everything again, or one package, and run what succeeds through to the end."""
     from kds_etl.cli.progress import Progress
     from kds_etl.pipeline import replay as replaying
@@ -70,6 +72,12 @@ def replay(package_id: str | None) -> None:
     packages = [workspace.ledger.packages.get(package_id)] if package_id else workspace.ledger.packages.unresolved()
     if package_id and packages[0].resolution:
         raise UsageError(f"The package {package_id} is {packages[0].resolution} already.")
+    if replace or add:
+        if not package_id or (replace and add):
+            raise UsageError("Give one package's ID, and either --replace or --add.")
+        if not (decide := REGISTRY[packages[0].source_type].decide):
+            raise UsageError(f"The package {package_id} waits for no decision. Replay it without --replace or --add.")
+        decide(workspace, packages[0], "replace" if replace else "add")
     for package in packages:
         replaying.replay(workspace, REGISTRY[package.source_type], package)
     progress = Progress(workspace)

@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from kds_etl.cli import develop, failed, inspect, run, setup
+from kds_etl.cli import develop, failed, files, inspect, run, setup
 from kds_etl.errors import KdsEtlError, UsageError
 
 
@@ -27,6 +27,8 @@ for command in (
     inspect.query,
     inspect.batches,
     failed.failed,
+    files.validate,
+    files.withdraw,
 ):
     cli.add_command(command)
 

@@ -142,6 +142,8 @@ class Adapter:
     intake: Callable[[Workspace, IntakeRequest], IntakeReport] | None = None
     # Feeds a package that intake set aside to intake again. Returns the ids of the packages that this leaves.
     replay_intake: Callable[[Workspace, FailedPackage], set[str]] | None = None
+    # Records a person's choice, `replace` or `add`, for a package that waits for one. A replay then applies it.
+    decide: Callable[[Workspace, FailedPackage, str], None] | None = None
     backlog: Callable[[Workspace], Backlog] | None = None
     arrivals_per_batch: int = 1000
     # The dates that `kds-etl run` pulls when it is given none.

@@ -1,6 +1,6 @@
 title: Square item detail
 columns:
-  location: {header: Location}
+  location: {header: Location, type: id}
   sold_date: {header: Date, type: date, required: true}
   sold_time: {header: Time, type: time, required: true}
   time_zone: {header: Time Zone, type: time_zone}

@@ -1,6 +1,6 @@
 title: Toast kitchen timings
 columns:
-  location: {header: Location}
+  location: {header: Location, type: id}
   check_number: {header: "Check #", aliases: [Check Number, Check No], type: id, required: header}
   # Blank on the expediter's rows.
   station: {header: Station, required: header}

@@ -1,6 +1,6 @@
 title: Toast order details
 columns:
-  location: {header: Location}
+  location: {header: Location, type: id}
   order_number: {header: "Order #", aliases: [Order Number, Order No], type: id, required: true}
   opened_at: {header: Opened, type: timestamp, required: true}
   closed_at: {header: Closed, type: timestamp, severity: warning}

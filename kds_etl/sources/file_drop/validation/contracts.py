@@ -162,13 +162,9 @@ class Contract(Declaration):
                 raise ValueError("load.time must be a timestamp column, a date column, or a date and a time column")
             if not all(column.required is True and column.severity == "error" for column in times):
                 raise ValueError("the columns of load.time must be required, with the severity error")
-            for name, types in (
-                (load.time_zone, ["time_zone"]),
-                (load.money, ["decimal"]),
-                (load.location, ["text", "id"]),
-            ):
-                if name and self.columns[name].type not in types:
-                    raise ValueError(f"load needs {name!r} to have the type {' or '.join(types)}")
+            for role, wanted in ((load.time_zone, "time_zone"), (load.money, "decimal"), (load.location, "id")):
+                if role and self.columns[role].type != wanted:
+                    raise ValueError(f"load needs {role!r} to have the type {wanted}")
         return self
 
     def _columns_used(self) -> Iterator[str]:

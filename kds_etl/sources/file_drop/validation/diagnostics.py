@@ -43,19 +43,8 @@ class Report:
     executions: list[Row]
     db: duckdb.DuckDBPyConnection | None
 
-    def issues(self, entry_id: int | None = None, limit: int | None = None) -> Iterator[Row]:
-        """By file and line. With a limit, errors come first, and above all those that concern a whole file."""
-        if self.db is None:
-            return
-        urgency = "" if limit is None else "severity, line is not null,"
-        sql = f"""
-            select {", ".join(f'"{name}"' for name in ISSUE_FIELDS)} from issues join entries using (entry_id)
-            where entry_id = coalesce($entry_id, entry_id)
-            order by {urgency} entry_id, line nulls first, issues.rowid limit $limit"""
-        with self.db.cursor() as cursor:
-            cursor.execute(sql, {"entry_id": entry_id, "limit": limit})
-            while rows := cursor.fetchmany(10_000):
-                yield from (dict(zip(ISSUE_FIELDS, row, strict=True)) for row in rows)
+    def issues(self, limit: int | None = None) -> Iterator[Row]:
+        return read_issues(self.db, limit=limit) if self.db else iter(())
 
     def count(self, severity: str) -> int:
         sql = "select count(*) from issues where severity = ?"
@@ -69,6 +58,21 @@ class Report:
         if errors + warnings > shown:
             lines.append(f"The first {shown:,} issues are listed here, and all of them in diagnostics.json.")
         return lines
+
+
+def read_issues(
+    db: duckdb.DuckDBPyConnection, entry_id: int | None = None, limit: int | None = None, severity: str | None = None
+) -> Iterator[Row]:
+    """By file and line. With a limit, errors come first, and above all those that concern a whole file."""
+    urgency = "" if limit is None else "severity, line is not null,"
+    sql = f"""
+        select {", ".join(f'"{name}"' for name in ISSUE_FIELDS)} from issues join entries using (entry_id)
+        where entry_id = coalesce($entry_id, entry_id) and severity = coalesce($severity, severity)
+        order by {urgency} entry_id, line nulls first, issues.rowid limit $limit"""
+    with db.cursor() as cursor:
+        cursor.execute(sql, {"entry_id": entry_id, "severity": severity, "limit": limit})
+        while rows := cursor.fetchmany(10_000):
+            yield from (dict(zip(ISSUE_FIELDS, row, strict=True)) for row in rows)
 
 
 def export_content(db: duckdb.DuckDBPyConnection, tables: dict[str, list[str]], folder: Path) -> None:

@@ -4,6 +4,7 @@ The content decides the format, never the name. Nothing is unpacked to disk, so 
 """
 
 import csv
+import hashlib
 import io
 import re
 import zipfile
@@ -63,6 +64,7 @@ class Grid:
     """A text file, a sheet or a Parquet file. Text has one reading per separator, and its header picks among them."""
 
     path: str
+    sha256: str
     readings: list[Callable[[], Rows]]
     sheet: str | None = None
     has_typed_cells: bool = False
@@ -140,11 +142,13 @@ class Opener:
             raise Refusal(Issue("unpacked_size", message, "Unpack it and send the files themselves."))
         if not (members := [member for member in members if not is_hidden(member.filename)]):
             raise Refusal(Issue("empty", "The ZIP is empty.", EXPORT_AGAIN))
-        for member in members:
+        # Oldest first, so that a correction comes after what it corrects.
+        for member in sorted(members, key=lambda member: member.date_time):
             inner = Document(f"{name}/{member.filename}", member.file_size, partial(_unpack, archive, member))
             yield from self.open(inner, depth + 1)
 
     def _open_workbook(self, name: str, archive: zipfile.ZipFile, content: bytes) -> Iterator[Grid]:
+        digest = _sha256(content)
         parts = {member.filename: _unpack(archive, member) for member in archive.infolist()}
         sheets = [xml for part, xml in parts.items() if part.startswith("xl/worksheets/")]
         for xml in sheets:
@@ -157,7 +161,7 @@ class Opener:
         if not filled:
             raise Refusal(Issue("empty", "The workbook is empty.", EXPORT_AGAIN))
         for sheet in filled:
-            yield Grid(name, [partial(_sheet_rows, sheet)], sheet.name if len(filled) > 1 else None, True)
+            yield Grid(name, digest, [partial(_sheet_rows, sheet)], sheet.name if len(filled) > 1 else None, True)
 
     def _check_extent(self, xml: bytes) -> None:
         far = set(re.findall(rb' r="([A-Z]{2,3})\d+"[^>/]*>', xml))
@@ -176,7 +180,11 @@ class Opener:
         # Repeated values take almost no room in Parquet, so a cell counts as a byte at least.
         stored = sum(metadata.row_group(n).total_byte_size for n in range(metadata.num_row_groups))
         self._allow(max(stored, metadata.num_rows * metadata.num_columns))
-        return Grid(name, [partial(_parquet_rows, content, self._options)], has_typed_cells=True)
+        return Grid(name, _sha256(content), [partial(_parquet_rows, content, self._options)], has_typed_cells=True)
+
+
+def _sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
 
 
 def _unreadable(error: Exception) -> Refusal:
@@ -201,7 +209,7 @@ def _open_text(name: str, content: bytes) -> Grid:
         message = "The file is not text in UTF-8, UTF-16 or Windows-1252, nor XLSX, Parquet or ZIP."
         raise Refusal(Issue("format", message, "Save it as CSV UTF-8 or XLSX."))
     encoding = "utf_8_sig" if text.encoding == "utf_8" else text.encoding
-    return Grid(name, [partial(_text_rows, content, encoding, separator) for separator in SEPARATORS])
+    return Grid(name, _sha256(content), [partial(_text_rows, content, encoding, separator) for separator in SEPARATORS])
 
 
 def _text_rows(content: bytes, encoding: str, separator: str) -> Rows:

@@ -1,7 +1,8 @@
 """What a session tells the sender of a file."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 Severity = Literal["error", "warning"]
 
@@ -25,3 +26,10 @@ class Refusal(Exception):
     def __init__(self, *issues: Issue) -> None:
         super().__init__(*issues)
         self.issues = issues
+
+
+def describe(issue: Mapping[str, Any]) -> str:
+    """A recorded issue, for a terminal."""
+    place = f"{issue['file']}:{issue['line']}" if issue["line"] else issue["file"]
+    found = f" Found {issue['value'][:100]!r}." if issue["value"] else ""
+    return f"{place}: {issue['severity']}: {issue['message']}{found} [{issue['rule']}]\n  {issue['remediation']}"

@@ -1,6 +1,6 @@
 """A validation session: prepare, init, ingest, ensure content and emit, in that order."""
 
-import hashlib
+import os
 import uuid
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -76,7 +76,7 @@ def walk(roots: Iterable[Path]) -> Iterator[Document]:
             path for path in root.rglob("*") if path.is_file() and not is_hidden(path.relative_to(root).as_posix())
         )
         for path in sorted(below) if root.is_dir() else [root]:
-            yield Document(str(path), path.stat().st_size, path.read_bytes)
+            yield Document(os.fsencode(path).decode(errors="replace"), path.stat().st_size, path.read_bytes)
 
 
 class Session:
@@ -122,8 +122,10 @@ class Session:
             raise KdsEtlError(f"Validation stopped in {cause}") from error
         self._finish("finished")
 
-    def issues(self, entry: Entry | None = None, limit: int | None = None) -> Iterator[dict[str, Any]]:
-        return self._report().issues(entry.id if entry else None, limit)
+    def issues(
+        self, entry: Entry | None = None, limit: int | None = None, severity: str | None = None
+    ) -> Iterator[dict[str, Any]]:
+        return diagnostics.read_issues(self._audit.db, entry.id if entry else None, limit, severity)
 
     def count(self, severity: str) -> int:
         return self._report().count(severity)
@@ -147,17 +149,11 @@ class Session:
         return references + [each for document in documents for each in self._take(document, False)]
 
     def _take(self, document: Document, is_reference: bool) -> list[Ingested]:
-        digest = None
-
-        def read() -> bytes:
-            nonlocal digest
-            content = document.read()
-            digest = hashlib.sha256(content).hexdigest()
-            return content
-
-        ingested, unknown_sheets = [], []
-        for found in Opener(self.options).open(replace(document, read=read)):
-            path, name = (found.path, found.name) if isinstance(found, Grid) else (found[0], found[0])
+        ingested, unknown_sheets, first = [], [], len(self.entries)
+        for found in Opener(self.options).open(document):
+            path, name, digest = (
+                (found.path, found.name, found.sha256) if isinstance(found, Grid) else (found[0], found[0], None)
+            )
             self.entries.append(entry := Entry(len(self.entries) + 1, document, path, name, digest, is_reference))
             self._move(entry, Status.FOUND)
             try:
@@ -170,7 +166,7 @@ class Session:
                 else:
                     self._refuse(entry, refusal)
         # Notes beside a known sheet are worth a warning. A workbook with nothing known is an unknown file.
-        known = {entry.path for entry in self.entries if entry.document is document and entry.status != Status.FOUND}
+        known = {entry.path for entry in self.entries[first:] if entry.status != Status.FOUND}
         for entry, unknown in unknown_sheets:
             if entry.path in known:
                 self._audit.report(entry.id, [replace(issue, severity="warning") for issue in unknown.issues])

@@ -22,7 +22,7 @@ class OtherDateOrder(BadValue):
 
 
 INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1b\x7f\u200b\u200e\u200f\u2060\ufeff]")
-MAX_TEXT_BYTES = 1024
+MAX_TEXT_BYTES, MAX_ID_BYTES = 1024, 256
 
 
 def cleanse(text: str) -> str:
@@ -32,9 +32,9 @@ def cleanse(text: str) -> str:
     return " ".join(text.split())
 
 
-def read_text(text: str) -> str:
-    if len(text.encode()) > MAX_TEXT_BYTES:
-        raise BadValue(f"is longer than {MAX_TEXT_BYTES:,} bytes", "Shorten it.")
+def read_text(text: str, limit: int = MAX_TEXT_BYTES) -> str:
+    if len(text.encode()) > limit:
+        raise BadValue(f"is longer than {limit:,} bytes", "Shorten it.")
     return text
 
 
@@ -44,12 +44,12 @@ ROUNDED_ID = re.compile(r"\d(?:[.,]\d+)?E\+\d+", re.ASCII | re.IGNORECASE)
 
 def read_id(text: str) -> str:
     if number := NUMERIC_ID.fullmatch(text):
-        return read_text(number[1].replace(",", ""))
+        return read_text(number[1].replace(",", ""), MAX_ID_BYTES)
     if ROUNDED_ID.fullmatch(text):
         raise BadValue(
             "is an id that a spreadsheet has rounded", "Send the file as it was exported, without saving it again."
         )
-    return read_text(text)
+    return read_text(text, MAX_ID_BYTES)
 
 
 CURRENCY = re.compile(r"(?:US|CA|AU|NZ|MX|[ACR])?[$£¥€₹₩₱]|USD|CAD|AUD|NZD|MXN|EUR|GBP|CHF|JPY")

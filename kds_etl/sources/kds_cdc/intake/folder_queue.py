@@ -1,12 +1,8 @@
 """A queue that is a folder. Files are claimed by moving them, and removed once their messages are in the lake."""
 
-import fcntl
 import os
-import re
 import shutil
-import signal
 import stat
-import sys
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,6 +10,7 @@ from datetime import datetime
 from pathlib import Path
 
 from kds_etl.ledger.records import utc_now
+from kds_etl.pipeline.uploads import is_being_written, waiting_files
 
 _STAMP = "%Y%m%dT%H%M%S.%f"
 _CLAIM_FILES, _CLAIM_BYTES = 5000, 512 << 20
@@ -48,18 +45,7 @@ class FolderQueue:
         folder.mkdir(parents=True, exist_ok=True)
 
     def waiting(self) -> list[tuple[Path, os.stat_result]]:
-        """Oldest first, and by name, with numbers in order, among files of one age."""
-        found = []
-        for parent, folders, names in os.walk(self._folder):
-            folders[:] = filter(_is_ready_name, folders)
-            for name in filter(_is_ready_name, names):
-                try:
-                    found.append((path := Path(parent, name), path.lstat()))
-                except FileNotFoundError:
-                    continue
-        return sorted(
-            found, key=lambda item: (item[1].st_mtime_ns, re.sub(r"\d+", lambda n: n[0].zfill(20), str(item[0])))
-        )
+        return waiting_files(self._folder)
 
     def abandoned(self) -> list[Claim]:
         return [Claim(folder) for folder in sorted(self._folder.glob(".claim-*"))]
@@ -74,7 +60,7 @@ class FolderQueue:
             if not stat.S_ISREG(status.st_mode) or not os.access(path, os.R_OK):
                 self.errors.append(f"{path} is not a plain, readable file, so it stays in the queue.")
                 continue
-            if _is_being_written(path, status, unattended):
+            if is_being_written(path, unsure=unattended and status.st_mtime > time.time() - _SETTLE_SECONDS):
                 continue
             if not claim:
                 claim, count, size = Claim(self._folder / f".claim-{utc_now():{_STAMP}}"), 0, 0
@@ -86,23 +72,3 @@ class FolderQueue:
                 claim = None
         if claim:
             yield claim
-
-
-def _is_ready_name(name: str) -> bool:
-    return not name.startswith(".") and not name.lower().endswith((".tmp", ".part"))
-
-
-def _is_being_written(path: Path, status: os.stat_result, unattended: bool) -> bool:
-    """Taking a file that is still open would lose whatever is written to it next."""
-    if sys.platform == "linux":
-        try:
-            with path.open("rb") as file:
-                # Linux refuses a read lease on a file that is open for writing. SIGURG is harmless if one breaks.
-                fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)
-                fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_RDLCK)
-            return False
-        except (BlockingIOError, FileNotFoundError):
-            return True
-        except OSError:
-            pass
-    return unattended and status.st_mtime > time.time() - _SETTLE_SECONDS

@@ -1,0 +1,71 @@
+"""The file_drop adapter. What reads files is imported when a stage needs it, so that other commands start quickly."""
+
+import hashlib
+import json
+from pathlib import Path
+
+from kds_etl.identity import IngestionMode, SourceType, Stage
+from kds_etl.ledger.records import FailedPackage
+from kds_etl.pipeline.adapter import Adapter, SourceDescriptor, StageContext, StageResult
+from kds_etl.pipeline.curated import staging_to_curated
+from kds_etl.pipeline.extracting import take_arrivals
+from kds_etl.pipeline.publishing import curated_to_s3
+from kds_etl.pipeline.workspace import Workspace
+from kds_etl.settings.loading import SourceSections
+from kds_etl.settings.models import Tenant
+from kds_etl.sources.file_drop.decisions import decide
+from kds_etl.sources.file_drop.intake import backlog, intake
+from kds_etl.sources.file_drop.settings import CONTRACTS_FOLDER, SOURCE, FileDropSettings, tenant_settings
+from kds_etl.sources.file_drop.validation.issues import describe
+
+# Raise this when a release reads the same raw bytes differently, so that tenants are reprocessed.
+_READER_VERSION = 1
+_ISSUES_SHOWN = 50
+
+
+def normalize_load(context: StageContext) -> StageResult:
+    from kds_etl.sources.file_drop import normalize
+
+    return normalize.normalize_load(context)
+
+
+def load_to_staging(context: StageContext) -> StageResult:
+    from kds_etl.sources.file_drop import staging
+
+    return staging.load_to_staging(context)
+
+
+def _parsing_inputs(workspace: Workspace, tenant: Tenant) -> object:
+    folders = (Path(__file__).parent / CONTRACTS_FOLDER, workspace.root / CONTRACTS_FOLDER)
+    paths = [path for folder in folders for path in sorted(folder.rglob("[!.]*")) if path.is_file()]
+    contracts = [(path.name, hashlib.sha256(path.read_bytes()).hexdigest()) for path in paths]
+    return _READER_VERSION, tenant_settings(tenant).date_order, contracts
+
+
+def _preview(workspace: Workspace, package: FailedPackage) -> list[str]:
+    if held := package.details.get("held"):
+        return [*held.values(), "", f"To decide: kds-etl failed replay {package.id} --replace, or --add"]
+    folder = package.details["diagnostics"]
+    issues = json.loads(workspace.lake.get(f"{folder}/diagnostics.json"))["issues"]
+    own = [issue for issue in issues if issue["file"] == package.details["file"] and issue["severity"] == "error"]
+    workbook = workspace.lake.url(f"{folder}/diagnostics.xlsx")
+    return [*map(describe, own[:_ISSUES_SHOWN]), "", f"A workbook of the issues, for the sender: {workbook}"]
+
+
+FILE_DROP = Adapter(
+    descriptor=SourceDescriptor(SOURCE, SourceType.FILE_DROP, IngestionMode.FILE_DROP, "Exports dropped in a folder."),
+    sections=SourceSections(SOURCE, tenant=FileDropSettings),
+    stages={
+        Stage.EXTRACT_RAW: take_arrivals,
+        Stage.NORMALIZE_LOAD: normalize_load,
+        Stage.LOAD_TO_STAGING: load_to_staging,
+        Stage.STAGING_TO_CURATED: staging_to_curated,
+        Stage.CURATED_TO_S3: curated_to_s3,
+    },
+    intake=intake,
+    decide=decide,
+    backlog=backlog,
+    arrivals_per_batch=200,
+    parsing_inputs=_parsing_inputs,
+    preview=_preview,
+)
