@@ -18,6 +18,9 @@ concurrency:
       # Backfills leave room for the sensors' runs.
       - key: dagster/backfill
         limit: 2
+      # So do scheduled pulls, which may spend minutes waiting on their source.
+      - key: kds_etl/pull
+        limit: 3
 
 run_coordinator:
   module: dagster

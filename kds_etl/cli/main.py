@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from kds_etl.cli import develop, failed, files, inspect, run, setup
+from kds_etl.cli import develop, failed, files, inspect, run, setup, simulate
 from kds_etl.errors import KdsEtlError, UsageError
 
 
@@ -18,6 +18,8 @@ def cli() -> None:
 
 for command in (
     setup.init,
+    simulate.demo,
+    simulate.synthetic,
     develop.dev,
     develop.dbt,
     develop.add_table,

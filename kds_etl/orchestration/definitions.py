@@ -7,6 +7,7 @@ import dagster as dg
 from kds_etl.orchestration.assets import source_assets, source_job
 from kds_etl.orchestration.documentation import Documentation
 from kds_etl.orchestration.resources import resources
+from kds_etl.orchestration.schedules import source_schedules
 from kds_etl.orchestration.sensors import source_sensor
 from kds_etl.orchestration.specs import unscheduled_specs
 from kds_etl.pipeline.registry import Registry
@@ -21,16 +22,18 @@ def build_definitions(root: Path, registry: Registry) -> dg.Definitions:
     assets: list[dg.AssetsDefinition | dg.AssetSpec] = [
         document(spec) for spec in unscheduled_specs(project, {adapter.source_type for adapter in registry})
     ]
-    jobs, sensors = [], []
+    jobs, sensors, schedules = [], [], []
     for adapter in registry:
         own = source_assets(adapter, project, workspace.settings.first_business_date, document)
         assets += own
         jobs.append(job := source_job(adapter, own))
         sensors.append(source_sensor(root, registry, adapter, job))
+        schedules += source_schedules(workspace, registry, adapter, job)
     return dg.Definitions(
         assets=assets,
         jobs=jobs,
         sensors=sensors,
+        schedules=schedules,
         resources=resources(root, registry, lambda batch, result: None),
         executor=dg.in_process_executor,
     )

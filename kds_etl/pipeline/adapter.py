@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from datetime import date
+from datetime import date, datetime
 from enum import StrEnum
 from typing import Any
 
@@ -128,6 +128,16 @@ class Backlog:
     oldest_seconds: float | None
 
 
+@dataclass(frozen=True)
+class PullSchedule:
+    """`cron` is read in the tenant's time zone. `dates` gives the business dates to pull at a tick, in order."""
+
+    name: str
+    cron: str
+    description: str
+    dates: Callable[[Tenant, datetime], Sequence[date]]
+
+
 StageFunction = Callable[[StageContext], StageResult]
 
 
@@ -148,6 +158,7 @@ class Adapter:
     arrivals_per_batch: int = 1000
     # The dates that `kds-etl run` pulls when it is given none.
     default_dates: Callable[[Workspace, Tenant], list[date]] | None = None
+    schedules: Callable[[Tenant], Sequence[PullSchedule]] = lambda tenant: ()
     # Whatever decides the normalized rows, besides the tenant's calendar and the staging declarations.
     # When it changes, the tenant is reprocessed from raw.
     parsing_inputs: Callable[[Workspace, Tenant], object] = lambda workspace, tenant: None

@@ -1,14 +1,18 @@
 """The normalized layer: for each raw batch, one Parquet file per staging table, with exactly its columns."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from functools import cache
 from typing import TYPE_CHECKING
 
 from kds_etl.lake import layout
 from kds_etl.pipeline.adapter import StageContext
 from kds_etl.pipeline.dbt.project import StagingTable
-from kds_etl.warehouse.sql import casts, literal
+from kds_etl.warehouse.local import connect, workbench
+from kds_etl.warehouse.sql import Column, casts, literal, no_rows
 
 if TYPE_CHECKING:
+    import pyarrow as pa
     from duckdb import DuckDBPyConnection
 
 
@@ -39,6 +43,36 @@ def write_normalized(context: StageContext, db: "DuckDBPyConnection", selects: M
                     rows[name] += count
         context.lake.delete(stale)
     return rows
+
+
+def write_rows(context: StageContext, rows: Mapping[str, Sequence["pa.Table"]]) -> dict[str, int]:
+    """`write_normalized` for rows that were read in Python. Each piece comes from `staging_rows`."""
+    import pyarrow as pa
+
+    with workbench(context.lake) as db:
+        for name, pieces in rows.items():
+            db.register(f"rows_{name}", pa.concat_tables(pieces))
+        return write_normalized(context, db, {name: f"select * from rows_{name}" for name in rows})
+
+
+def staging_rows(table: StagingTable, raw_batch_id: str, rows: Sequence[Mapping[str, object]]) -> "pa.Table":
+    """Rows of one raw batch, whose values have their columns' types. A column that a row lacks is null."""
+    import pyarrow as pa
+
+    typed = arrow_table((*table.declared, *table.shared), rows)
+    return typed.append_column("_etl_batch_id", pa.repeat(raw_batch_id, len(rows)))
+
+
+def arrow_table(columns: tuple[Column, ...], rows: Sequence[Mapping[str, object]]) -> "pa.Table":
+    import pyarrow as pa
+
+    return pa.Table.from_pylist(rows, _arrow_schema(tuple(Column(c.name, c.data_type) for c in columns)))
+
+
+@cache
+def _arrow_schema(columns: tuple[Column, ...]) -> "pa.Schema":
+    with closing(connect(":memory:")) as db:
+        return db.sql(no_rows(columns)).to_arrow_table().schema
 
 
 def normalized_files(context: StageContext) -> dict[str, list[str]]:

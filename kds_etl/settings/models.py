@@ -1,7 +1,7 @@
 """The settings that all sources share. Each source brings the models of its own tables."""
 
 import re
-from datetime import date, time
+from datetime import date, datetime, time, timedelta
 from typing import Annotated, Any, Self, TypeVar
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -14,6 +14,11 @@ class Section(BaseModel):
     """A table of `kds_etl.toml`. A key that it does not know is an error."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, defer_build=True)
+
+    @property
+    def location_ids(self) -> list[str]:
+        """The locations that this table names."""
+        return []
 
 
 SectionT = TypeVar("SectionT", bound=Section)
@@ -77,6 +82,18 @@ class Tenant(_WithSources):
     def day_start_of(self, location_id: str) -> time:
         own = self.locations.get(location_id, Location()).day_starts_at
         return self.day_starts_at if own is None else own
+
+    def service_date_at(self, moment: datetime, location_id: str = "") -> date:
+        """The trading day at an aware moment."""
+        start = self.day_start_of(location_id)
+        local = moment.astimezone(ZoneInfo(self.timezone_of(location_id)))
+        return (local - timedelta(hours=start.hour, minutes=start.minute)).date()
+
+    @property
+    def location_ids(self) -> list[str]:
+        """Those that it lists, and those that its sources' tables name."""
+        named = (key for _, section in self if isinstance(section, Section) for key in section.location_ids)
+        return sorted({*self.locations, *named})
 
     @property
     def engine(self) -> str:

@@ -37,10 +37,93 @@ toast as (
     from {{ ref('toast_kitchen_timings') }}
 ),
 
-tickets as (
+brink as (
+    select
+        cast('brink_pos' as varchar(32)) as source_type,
+        bumps.location_id,
+        bumps.service_date,
+        cast(
+            bumps.order_id || '-' || cast(bumps.send_number as varchar(16)) || '-' || bumps.kitchen_queue_id
+            as varchar(256)
+        ) as ticket_id,
+        bumps.order_id,
+        cast(coalesce(queues.name, 'Queue ' || bumps.kitchen_queue_id) as varchar(1024)) as station,
+        -- Brink does not say which queue is the expediter's.
+        coalesce(lower(queues.name) like '%expo%' or lower(queues.name) like '%expedit%', false) as is_expo,
+        cast(coalesce(destinations.name, 'Destination ' || orders.destination_id) as varchar(256)) as channel,
+        bumps.sent_at as fired_at,
+        bumps.bumped_at,
+        bumps.ticket_seconds,
+        cast(null as integer) as target_seconds
+    from {{ ref('brink_kitchen_bumps') }} as bumps
+    left join {{ ref('brink_names') }} as queues
+        on bumps.location_id = queues.location_id
+            and bumps.kitchen_queue_id = queues.id
+            and queues.kind = 'kitchen_queue'
+    left join {{ ref('brink_orders') }} as orders
+        on bumps.location_id = orders.location_id
+            and bumps.service_date = orders.service_date
+            and bumps.order_id = orders.order_id
+    left join {{ ref('brink_names') }} as destinations
+        on orders.location_id = destinations.location_id
+            and orders.destination_id = destinations.id
+            and destinations.kind = 'destination'
+    -- A voided order is bumped to clear the screen.
+    where not coalesce(orders.is_empty, false)
+),
+
+-- An order that the KDS knows counts once, with the KDS's tickets.
+real_tickets as (
     select * from kds
     union all
+    select * from brink
+    where not exists (
+        select 1 from {{ ref('kds_tickets') }} as known
+        where known.location_id = brink.location_id and known.order_id = brink.order_id
+    )
+    union all
     select * from toast
+    where not exists (
+        select 1 from {{ ref('kds_tickets') }} as known
+        where known.location_id = toast.location_id
+            and known.order_id = toast.order_id
+            and known.service_date = toast.service_date
+    )
+),
+
+-- From the tables, since a second use of real_tickets would keep a query's filters from reaching them.
+real_locations as (
+    select location_id from {{ ref('kds_tickets') }}
+    union
+    select location_id from {{ ref('brink_kitchen_bumps') }}
+    union
+    select location_id from {{ ref('toast_kitchen_timings') }}
+),
+
+synthetic as (
+    select
+        cast('synthetic_kds' as varchar(32)) as source_type,
+        simulated.location_id,
+        simulated.business_date as service_date,
+        simulated.ticket_id,
+        simulated.order_id,
+        simulated.station,
+        simulated.is_expo,
+        simulated.channel,
+        simulated.fired_at,
+        simulated.bumped_at,
+        {{ seconds_between('simulated.fired_at', 'simulated.bumped_at') }} as ticket_seconds,
+        simulated.target_seconds
+    from {{ source('synthetic_kds', 'tickets') }} as simulated
+    cross join (select count(*) as locations from real_locations) as anywhere
+    where not (simulated.is_placeholder_location and anywhere.locations > 0)
+        and not exists (select 1 from real_locations where real_locations.location_id = simulated.location_id)
+),
+
+tickets as (
+    select * from real_tickets
+    union all
+    select * from synthetic
 )
 
 select

@@ -1,6 +1,8 @@
 models:
   - name: kitchen_tickets
-    description: One row per ticket from any source. Voided ones are left out.
+    description: >
+      One row per ticket from any source. Voided ones are left out, and so are other sources' tickets of an order that
+      kds_cdc has. Rows of synthetic_kds are simulated, and show only for a location with no real ticket.
     config:
       contract: {enforced: true}
     data_tests:

@@ -24,7 +24,21 @@ square as (
     group by location_id, service_date
 ),
 
+brink as (
+    select
+        cast('brink_pos' as varchar(32)) as source_type,
+        location_id,
+        service_date,
+        sum(case when is_empty then 0 else 1 end) as orders,
+        sum(net_sales) as net_sales,
+        sum(tax) as tax
+    from {{ ref('brink_orders') }}
+    group by location_id, service_date
+),
+
 sales as (
+    select * from brink
+    union all
     select * from toast
     union all
     select * from square
@@ -35,7 +49,7 @@ select
     location_id,
     service_date,
     cast(sum(orders) as bigint) as orders,
-    cast(sum(net_sales) as decimal(18, 2)) as net_sales,
-    cast(sum(tax) as decimal(18, 2)) as tax
+    cast(sum(net_sales) as decimal(18, 4)) as net_sales,
+    cast(sum(tax) as decimal(18, 4)) as tax
 from sales
 group by source_type, location_id, service_date

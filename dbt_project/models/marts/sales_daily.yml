@@ -17,8 +17,8 @@ models:
         data_type: bigint
         description: Orders that are not voided or empty.
       - name: net_sales
-        data_type: decimal(18,2)
+        data_type: decimal(18,4)
         description: After discounts and refunds, and before tax and tips.
       - name: tax
-        data_type: decimal(18,2)
+        data_type: decimal(18,4)
         description: Null if the source does not give it.

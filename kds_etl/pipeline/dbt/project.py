@@ -120,6 +120,12 @@ class Project:
     def staging_of(self, *sources: str) -> list[StagingTable]:
         return [table for table in self.staging_tables if table.source in sources]
 
+    def staging_table(self, source: str, name: str) -> StagingTable:
+        for table in self.staging_of(source):
+            if table.name == name:
+                return table
+        raise PermanentError(f"The dbt project lacks the source table {source}.{name}. Try `kds-etl init --upgrade`.")
+
     def tables_of(self, *sources: str) -> list[Model]:
         return [model for model in self.models if not model.is_view and model.source in sources]
 

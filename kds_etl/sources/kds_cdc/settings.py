@@ -51,6 +51,10 @@ class TenantCdcSettings(Section):
     epochs: tuple[AwareDatetime, ...] = ()
 
     @property
+    def location_ids(self) -> list[str]:
+        return list(self.locations)
+
+    @property
     def epochs_utc(self) -> list[datetime]:
         return sorted(epoch.astimezone(UTC).replace(tzinfo=None) for epoch in self.epochs)
 

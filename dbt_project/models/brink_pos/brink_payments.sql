@@ -1,0 +1,16 @@
+select
+    payments.location_id,
+    payments.order_id,
+    payments.payment_id,
+    payments.tender_id,
+    payments.amount,
+    payments.tip_amount,
+    payments.is_deleted,
+    not payments.is_deleted as is_live,
+    payments.business_date as service_date,
+    payments.tenant_id,
+    payments.business_date,
+    payments._etl_source_type,
+    payments._etl_batch_id
+from {{ source('brink_pos', 'payments') }} as payments
+{{ join_latest_pull('payments', 'GetOrders') }}

@@ -1,0 +1,19 @@
+with matches as (
+    select
+        tickets.source_type,
+        tickets.location_id,
+        tickets.service_date,
+        count(orders.order_id) as orders
+    from {{ ref('kitchen_tickets') }} as tickets
+    left join {{ ref('pos_orders') }} as orders on {{ ticket_is_of_order('tickets', 'orders') }}
+    group by tickets.source_type, tickets.location_id, tickets.service_date, tickets.ticket_id
+)
+
+select
+    source_type,
+    location_id,
+    service_date,
+    count(*) as tickets,
+    count(case when orders = 0 then 1 end) as unmatched_tickets
+from matches
+group by source_type, location_id, service_date

@@ -1,0 +1,119 @@
+"""Brink's SOAP 1.1 operations: how each is asked for, and how a reply is told from an error."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date
+from io import BytesIO
+from typing import TYPE_CHECKING
+
+from kds_etl.errors import KdsEtlError
+
+if TYPE_CHECKING:
+    from lxml.etree import _Element as Element
+
+ENVELOPE = "http://schemas.xmlsoap.org/soap/envelope/"
+_RESULT_CODES = {"1": "unknown error", "2": "invalid request", "3": "server unavailable", "4": "access denied"}
+_TRANSIENT_CODES = ("1", "3")
+
+
+class BrinkError(KdsEtlError):
+    """A call gave no usable reply."""
+
+    def __init__(self, message: str, *, is_transient: bool = False, retry_after: float = 0) -> None:
+        super().__init__(message)
+        self.is_transient, self.retry_after = is_transient, retry_after
+
+
+class RefusalError(BrinkError):
+    """Brink itself answered, with a fault or a result code."""
+
+
+@dataclass(frozen=True)
+class Service:
+    path: str
+    namespace: str
+    contract: str
+
+
+_NAMESPACES = "http://www.brinksoftware.com/webservices"
+_SALES = Service("Sales2.svc", f"{_NAMESPACES}/sales/v2", "ISalesWebService2")
+_KITCHEN = Service("Kitchen.svc", f"{_NAMESPACES}/kitchen/v1", "IKitchenWebService")
+_SETTINGS = Service("Settings2.svc", f"{_NAMESPACES}/settings/v2", "ISettingsWebService2")
+
+
+@dataclass(frozen=True)
+class Operation:
+    name: str
+    service: Service
+    collection: str
+    # The element of each record. None takes every child of the collection.
+    record: str | None = None
+    # The request's members. WCF silently skips one that is out of its sequence.
+    members: str | None = None
+
+    @property
+    def action(self) -> str:
+        return f'"{self.service.namespace}/{self.service.contract}/{self.name}"'
+
+    def request(self, day: date) -> bytes:
+        request = "" if self.members is None else f"<request>{self.members.format(day=day)}</request>"
+        call = f'<{self.name} xmlns="{self.service.namespace}">{request}</{self.name}>'
+        return f'<s:Envelope xmlns:s="{ENVELOPE}"><s:Body>{call}</s:Body></s:Envelope>'.encode()
+
+
+_DAY = "<BusinessDate>{day}T00:00:00</BusinessDate>"
+_WHOLE_DAY = f"{_DAY}<ExcludeOpenOrders>false</ExcludeOpenOrders><PriceRollUp>RollUp</PriceRollUp>"
+ORDERS = Operation("GetOrders", _SALES, "Orders", "Order", _WHOLE_DAY)
+BUMPS = Operation("GetOrderBumpTimes", _KITCHEN, "OrderBumpTimes", "OrderBumpTime", _DAY)
+DESTINATIONS = Operation("GetDestinations", _SETTINGS, "Collection")
+ITEMS = Operation("GetItems", _SETTINGS, "Collection", members="")
+QUEUES = Operation("GetKitchenQueues", _SETTINGS, "Collection")
+OPERATIONS = {operation.name: operation for operation in (ORDERS, BUMPS, DESTINATIONS, ITEMS, QUEUES)}
+
+
+def records(operation: Operation, reply: bytes) -> Iterator["Element"]:
+    """Each record in turn, emptied once the next is asked for, so that a large reply needs little memory.
+
+    Raises BrinkError unless the reply is whole and a success, which is known only at its end.
+    """
+    from lxml import etree
+
+    place = [operation.collection, f"{operation.name}Result", f"{operation.name}Response", "Body", "Envelope"]
+    tag = f"{{*}}{operation.record or '*'}"
+    parser = etree.iterparse(
+        BytesIO(reply), tag=tag, resolve_entities=False, no_network=True, remove_comments=True, remove_pis=True
+    )
+    found = False
+    try:
+        for _, element in parser:
+            if [local_name(ancestor) for ancestor in element.iterancestors()] == place:
+                found = True
+                yield element
+                element.clear()
+    except etree.XMLSyntaxError as error:
+        # The parser's own message may quote the reply.
+        raise BrinkError(f"the reply is not whole XML (line {error.lineno})", is_transient=True) from None
+    collection = _collection(operation, parser.root)
+    if len(collection) and not found:
+        raise BrinkError(f"the reply's {operation.collection} holds no {operation.record}, but other elements")
+
+
+def local_name(element: "Element") -> str:
+    return str(element.tag).rpartition("}")[2]
+
+
+def _collection(operation: Operation, envelope: "Element") -> "Element":
+    if envelope.getroottree().docinfo.doctype:  # type: ignore[attr-defined]
+        raise BrinkError("the reply has a DOCTYPE, which SOAP forbids. Check the url")
+    if (fault := envelope.find("{*}Body/{*}Fault")) is not None:
+        raise RefusalError(f"SOAP fault: {fault.findtext('{*}faultstring')}", is_transient=True)
+    result = envelope.find(f"{{*}}Body/{{*}}{operation.name}Response/{{*}}{operation.name}Result")
+    if result is None or not (code := (result.findtext("{*}ResultCode") or "").strip()):
+        raise BrinkError("the reply has no ResultCode. Check the url")
+    if code != "0":
+        said = f": {message}" if (message := result.findtext("{*}Message")) else ""
+        meaning = _RESULT_CODES.get(code, "undocumented")
+        raise RefusalError(f"result code {code}, {meaning}{said}", is_transient=code in _TRANSIENT_CODES)
+    if (collection := result.find(f"{{*}}{operation.collection}")) is None:
+        raise BrinkError(f"the reply has no {operation.collection}")
+    return collection
