@@ -29,9 +29,7 @@ class Progress:
         return Launcher(REGISTRY, self._workspace, self._batch_done, self._run_failed)
 
     def intake(self, adapter: Adapter) -> None:
-        self.intake_done(run_intake(self._workspace, adapter, IntakeRequest(progress=self._receiving)))
-
-    def intake_done(self, report: IntakeReport) -> None:
+        report = run_intake(self._workspace, adapter, IntakeRequest(progress=self._receiving))
         if report.received and self._show_batches:
             self.say(
                 f"intake: {report.received:,} received, {report.routed:,} for tenants, "
@@ -80,5 +78,4 @@ class Progress:
             self.say(f"Warning ({batch.tenant_id}): {warning}")
 
     def _run_failed(self, failure: RunFailure) -> None:
-        partition = failure.partition
-        self.error(f"{partition.tenant_id} {partition.business_date} (run {failure.run_id[:8]}): {failure.message}")
+        self.error(str(failure))

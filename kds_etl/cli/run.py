@@ -40,8 +40,7 @@ def run(source: str, tenant_id: str | None, dates: list[date] | None, reset: boo
     if follow:
         from kds_etl.orchestration.worker import Worker
 
-        with progress.launcher() as launcher:
-            Worker(REGISTRY, workspace, adapter, launcher, tenant_id, progress.intake_done, progress.say).follow()
+        Worker(workspace, adapter, tenant_id, progress.say).follow()
         return
     try:
         progress.intake(adapter)

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, fields
 from datetime import date
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -29,13 +30,13 @@ class Checkpoints:
         if tenant_id:
             query = query.where(_raw.tenant_id == tenant_id)
         with self._engine.connect() as connection:
-            rows = connection.execute(query)
-            return [Waiting(Partition(source_type, t, day), Stage(stage), since) for t, day, stage, since in rows]
+            rows: Sequence[Any] = connection.execute(query).all()
+        return [Waiting(Partition(source_type, t, day), Stage(stage), since) for t, day, stage, since in rows]
 
     def raw_batches(
         self, source_type: str, tenant_id: str, limit: int | None = None, **equal: object
     ) -> list[RawBatch]:
-        """Those whose fields, such as `business_date` or `next_stage`, have the given values, in the order of intake."""
+        """Those whose fields, such as `business_date` or `next_stage`, have the given values, oldest first."""
         chosen = sa.select(raw_batches).filter_by(source_type=source_type, tenant_id=tenant_id, **equal)
         # Sorting on an expression keeps SQLite from walking a partition's whole history for the order.
         rows = chosen.order_by(_raw.number + 0).limit(limit).subquery()
@@ -43,8 +44,8 @@ class Checkpoints:
         query = query.join(raw_files, raw_files.c.raw_batch_id == rows.c.batch_id)
         files: dict[tuple[str, int, date, int], list[str]] = defaultdict(list)
         with self._engine.connect() as connection:
-            for batch_id, number, day, size, key in connection.execute(query.order_by("number", raw_files.c.position)):
-                files[batch_id, number, day, size].append(key)
+            for row in connection.execute(query.order_by("number", raw_files.c.position)):
+                files[row.batch_id, row.number, row.business_date, row.size].append(row.key)
         return [RawBatch(*identity, tuple(keys)) for identity, keys in files.items()]
 
     def business_dates(self, source_type: str, tenant_id: str) -> list[date]:
@@ -83,8 +84,8 @@ class Checkpoints:
         staged = _raw.next_stage.is_(None) | _raw.next_stage.in_(Stage.LOAD_TO_STAGING.later)
         chosen = sa.select(_raw.batch_id).filter_by(**asdict(partition)).where(staged)
         with self._engine.connect() as connection:
-            row = connection.execute(sa.select(*sums).where(checkpoints.c.raw_batch_id.in_(chosen))).one()
-        return Counts(*map(int, row))
+            totals: Any = connection.execute(sa.select(*sums).where(checkpoints.c.raw_batch_id.in_(chosen))).one()
+        return Counts(*map(int, totals))
 
     @staticmethod
     def add(connection: sa.Connection, batch: Batch, raw: RawBatch) -> None:

@@ -81,7 +81,7 @@ class Ledger:
         """Pairs of source and tenant."""
         query = sa.select(batches.c.source_type, batches.c.tenant_id).where(batches.c.status == "running").distinct()
         with self.engine.connect() as connection:
-            return [(source_type, tenant_id) for source_type, tenant_id in connection.execute(query)]
+            return [(row.source_type, row.tenant_id) for row in connection.execute(query)]
 
     def fail_abandoned(self, source_type: str, tenant_id: str) -> None:
         """The caller holds the lock that every live batch of this source and tenant would hold."""

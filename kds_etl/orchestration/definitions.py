@@ -1,5 +1,6 @@
 """The code location that `workspace.yaml` loads."""
 
+import warnings
 from pathlib import Path
 
 import dagster as dg
@@ -41,4 +42,6 @@ def build_definitions(root: Path, registry: Registry) -> dg.Definitions:
 
 @dg.definitions
 def defs() -> dg.Definitions:
+    # Dagster is pinned because of these two, and would repeat the warning for each asset in every process.
+    warnings.filterwarnings("ignore", "Virtual assets|Specifying a partitions_def on an AssetCheckSpec", dg.PreviewWarning)
     return build_definitions(current_root(), REGISTRY)

@@ -35,6 +35,9 @@ class RunFailure:
     run_id: str
     message: str
 
+    def __str__(self) -> str:
+        return f"{self.partition.tenant_id} {self.partition.business_date} (run {self.run_id[:8]}): {self.message}"
+
 
 class Launcher:
     """Keeps the instance and the jobs loaded between runs."""
@@ -69,7 +72,7 @@ class Launcher:
         dates: Collection[date] | None = None,
         skip: Collection[Partition] = (),
     ) -> None:
-        """Run each pending partition of these tenants and dates, or of all, once. A failure stops only its partition."""
+        """Run the pending partitions of these tenants and dates, or of all. A failure stops only its partition."""
         failed = set(skip)
         for _ in range(_MOST_PASSES):
             chosen = [
@@ -94,7 +97,7 @@ class Launcher:
     ) -> bool:
         check_business_date(workspace, partition.business_date)
         sync_tenants(self.instance, workspace, [adapter.source_type])
-        result = self._job(workspace, adapter).execute_in_process(
+        result = self.job(workspace, adapter).execute_in_process(
             run_config={"loggers": _QUIET, "resources": {"pipeline": {"config": {"force_reset": reset}}}},
             instance=self.instance,
             partition_key=partition_key(partition),
@@ -106,7 +109,7 @@ class Launcher:
             self._on_failure(RunFailure(partition, result.run_id, _failure_message(result)))
         return result.success
 
-    def _job(self, workspace: Workspace, adapter: Adapter) -> dg.JobDefinition:
+    def job(self, workspace: Workspace, adapter: Adapter) -> dg.JobDefinition:
         tenants, first_date = (
             workspace.settings.tenants_using(adapter.source_type),
             workspace.settings.first_business_date,

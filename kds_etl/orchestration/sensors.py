@@ -45,7 +45,7 @@ def source_sensor(root: Path, registry: Registry, adapter: Adapter, job: Any) ->
         fail_abandoned_batches(workspace)
         fail_abandoned_runs(context.instance, workspace)
         busy = {run.tags.get(LANE_TAG) for run in context.instance.get_runs(dg.RunsFilter(statuses=_UNFINISHED))}
-        requests = []
+        requests: list[dg.RunRequest] = []
         for partition in pending_partitions(workspace, adapter, unattended=True):
             if lane(partition) not in busy and len(requests) < _MOST_RUNS_PER_TICK:
                 busy.add(lane(partition))

@@ -1,5 +1,7 @@
 """The lineage graph: which assets each stage of a source makes, and what they read."""
 
+import warnings
+
 import dagster as dg
 
 from kds_etl.identity import Stage
@@ -63,6 +65,5 @@ def unscheduled_specs(project: Project, adapter_sources: set[str]) -> list[dg.As
 
 def _model_spec(model: Model) -> dg.AssetSpec:
     parents = [relation for relation in model.parents if not relation.startswith(f"staging.{SETTINGS_SOURCE}__")]
-    return dg.AssetSpec(
-        asset_key(model.relation), deps=map(asset_key, parents), code_version=model.version, is_virtual=model.is_view
-    )
+    with warnings.catch_warnings(action="ignore", category=dg.PreviewWarning):
+        return dg.AssetSpec(asset_key(model.relation), deps=map(asset_key, parents), code_version=model.version, is_virtual=model.is_view)

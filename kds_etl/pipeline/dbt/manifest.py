@@ -155,7 +155,7 @@ class Manifest:
         }
 
     def _reads(self, node: Node) -> tuple[str, ...]:
-        found = set()
+        found: set[str] = set()
         for unique_id in node.get("depends_on", {}).get("nodes", ()):
             upstream = self._nodes[unique_id]
             if upstream["resource_type"] not in ("model", "source"):

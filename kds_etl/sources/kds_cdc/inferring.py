@@ -40,18 +40,20 @@ def _examples(workspace: Workspace, table: str) -> Iterator[tuple[dict[str, Any]
     aside = [key for package in workspace.ledger.packages.unresolved(source_type=SOURCE) for key in package.files]
     waiting = lake.keys(layout.inbox(SOURCE))
     # Raw is large, and is searched only if the table is nowhere else.
-    for keys in (lambda: aside + waiting, lambda: lake.keys(f"raw/{SOURCE}")):
-        rows = []
-        with lake.reading([key for key in keys() if key.endswith(".parquet")]) as paths, workbench(lake) as db:
+    for search_raw in (False, True):
+        rows, keys = [], lake.keys(f"raw/{SOURCE}") if search_raw else aside + waiting
+        with lake.reading([key for key in keys if key.endswith(".parquet")]) as paths, workbench(lake) as db:
             messages = f"read_parquet([{literals(map(str, paths))}], hive_partitioning = false)"
             for reader in readers(settings).values() if paths else ():
                 select = f"""
-                    select {reader.image} as image, case when has_schema then json_extract(text, '/schema') end as schema
+                    select {reader.image} as image,
+                        case when has_schema then json_extract(text, '/schema') end as schema
                     from ({reader.parsed(messages, reader.routing_fields, reader.fields)})
                     where {reader.is_recognised} and lower({reader.table}) = lower($table)"""
                 sample = f"""
                     select unnest(max_by(image, hash(image), {_EXAMPLES})), schema from ({select})
-                    where json_type(image) = 'OBJECT' group by json_keys(image), schema order by len(json_keys(image)) desc"""
+                    where json_type(image) = 'OBJECT' group by json_keys(image), schema
+                    order by len(json_keys(image)) desc"""
                 rows += [(reader, *row) for row in db.execute(sample, {"table": table}).fetchall()]
         schemas = {text: json.loads(text or "null") for text in {row[2] for row in rows}}
         for reader, image, schema in rows:

@@ -3,6 +3,7 @@
 import re
 import threading
 import time
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -14,12 +15,12 @@ import pyarrow as pa
 from botocore.exceptions import BotoCoreError, ClientError
 
 from kds_etl.errors import KdsEtlError
-from kds_etl.ledger.records import utc_now
 from kds_etl.sources.kds_cdc import messages
 
 Message = dict[str, Any]
 
 _BATCH = 10
+_TIMES = ("ApproximateFirstReceiveTimestamp", "SentTimestamp")
 _MOST_CALLS_AT_ONCE = 16
 _ROUND_MESSAGES, _ROUND_BYTES, _ROUND_SECONDS = 10_000, 64 << 20, 0.5
 # One empty reply does not prove that the queue is empty.
@@ -73,14 +74,16 @@ class SqsQueue:
                 return
 
     def as_table(self, received: Sequence[Message]) -> pa.Table:
-        rows, now = [], f"{utc_now():%Y%m%d%H%M%S%f}"
-        for n, message in enumerate(received):
+        rows, seen = [], Counter[str]()
+        for message in received:
             sent_at = datetime.fromtimestamp(int(message["Attributes"]["SentTimestamp"]) / 1000, UTC)
             row = {"body": message["Body"].encode(errors="surrogatepass"), "origin": self._url, "line": 0}
             if self._is_fifo:
-                # SQS's own number stays the same when a message is delivered again.
-                sequence = message["Attributes"].get("SequenceNumber") or f"{now}{n:05}"
-                row |= {"carrier": "fifo", "sequence": sequence.zfill(39)}
+                # A group is received in order, and SQS's times stay the same when a message is delivered again.
+                # Its SequenceNumber would do too, but emulators make that up at random.
+                times = "".join(message["Attributes"][name].zfill(13) for name in _TIMES)
+                seen[times] += 1
+                row |= {"carrier": "fifo", "sequence": f"{times}{seen[times]:03}"}
             rows.append(row | {"received_at": sent_at.replace(tzinfo=None)})
         return messages.from_rows(rows)
 
@@ -128,7 +131,7 @@ class SqsQueue:
             QueueUrl=self._url,
             MaxNumberOfMessages=_BATCH,
             WaitTimeSeconds=wait_seconds,
-            MessageSystemAttributeNames=["SentTimestamp", "SequenceNumber"],
+            MessageSystemAttributeNames=list(_TIMES),
         )
         return list(reply.get("Messages", ()))
 

@@ -50,7 +50,8 @@ def changes_sql(
             arrival, carrier, op, table_name, database_name, schema_name, schema_id, image, old_image, committed_at,
             seen_at, hash(json_keys(image)) as shape,
             -- At one position, a snapshot row comes before a streamed change.
-            {epoch} || coalesce(position, if(op = 'r', {by_time}, {in_carrier})) || if(op = 'r', '0', '1') as position
+            {epoch} || coalesce(position, if(op = 'r', {by_time}, {in_carrier}))
+                || if(op = 'r', '0', '1') as position
         from (
             select
                 arrival, carrier, sequence, line, schema_id,
@@ -72,7 +73,7 @@ ORIGIN = "left(concat_ws('.', database_name, nullif(nullif(schema_name, 'public'
 
 
 def _keeping_long_decimals(body: str, tables: Sequence[CapturedTable]) -> str:
-    """Puts quotes around the numbers of wide decimal columns. Inside a JSON string, the pattern's quotes are escaped."""
+    """Quotes the numbers of wide decimal columns. Inside a JSON string, the pattern's quotes are escaped."""
     wide = {
         re.escape(column.upstream)
         for table in tables

@@ -18,7 +18,8 @@ from kds_etl.warehouse.sql import literal, quote
 class RowReader:
     """For changes that share a format, a table and a schema.
 
-    In its SQL, `sent_N` is column N's value as it came and `value_N` as it was read. `old_*` are a key's before an update.
+    In its SQL, `sent_N` is column N's value as it came and `value_N` as it was read.
+    `old_sent_N` and `old_value_N` are the same for a key column before an update.
     """
 
     table: CapturedTable
@@ -46,13 +47,14 @@ class RowReader:
         read = [f"{self._read(f'sent_{n}', column, f'withheld_{n}')} as value_{n}" for n, column in numbered]
         read += [f"{self._read(f'old_sent_{n}', column, 'false')} as old_value_{n}" for n, column in keys]
         moved = " or ".join(f"coalesce(old_value_{n} <> value_{n}, false)" for n, _ in keys)
+        old_key = [f"case when {moved} then coalesce(old_value_{n}, value_{n}) end as _old_{n}" for n, _ in keys]
         return f"""
             select
                 {", ".join(f"{self._in_utc(n, column)} as {quote(column.name)}" for n, column in numbered)},
                 if({moved}, 'c', op) as _cdc_op, position as _cdc_position, arrival as _cdc_arrival,
                 carrier as _cdc_carrier, {ORIGIN} as _cdc_origin, committed_at as _cdc_committed_at,
                 seen_at as _cdc_seen_at, {self._unsent()} as _cdc_unsent,
-                {", ".join(f"case when {moved} then coalesce(old_value_{n}, value_{n}) end as _old_{n}" for n, _ in keys)},
+                {", ".join(old_key)},
                 {self._newest_wall_clock()} as _wall_clock, {self._has_two_readings()} as _has_two_readings,
                 {self._reason()} as _reason
             from (select *, {", ".join(read)}
@@ -166,7 +168,7 @@ class RowReader:
         if repeated:
             faults.append((f"list_contains({repeated}::ubigint[], shape)", f"A change to {name} gives a column twice."))
         if self.reader.is_positional:
-            too_few = f"A row of {name} has fewer than its {len(self.fields)} declared columns, and no header. Turn on DMS's AddColumnName."
+            too_few = f"A row of {name} has no header, and fewer columns than are declared. Turn on AddColumnName."
             faults += [(self._shapes_without(column), too_few) for column in self.table.columns]
         for n, column in enumerate(self.table.columns):
             field = f"{name}.{column.upstream}"

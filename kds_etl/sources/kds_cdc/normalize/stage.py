@@ -145,8 +145,8 @@ class _Normalizer:
                 {own} and (position is null or not (op in {_ROW_OPS} or op = 't'))""",
             {
                 "table": upstream,
-                "unplaced": f"A change to {shown} has no log position, so it cannot be ordered. {reader.position_advice}.",
-                "unknown": f"A change to {shown} has an operation that is not an insert, update, delete, read or truncate.",
+                "unplaced": f"A change to {shown} has no log position to order it by. {reader.position_advice}.",
+                "unknown": f"A change to {shown} is not an insert, update, delete, snapshot row or truncate.",
             },
         )
         kind = f"position[{envelopes.EPOCH_DIGITS + 1}]"

@@ -11,7 +11,7 @@ from hashlib import md5
 from kds_etl.sources.kds_cdc.declarations import CapturedColumn, Encoding, Kind
 from kds_etl.warehouse.sql import literals
 
-_DATE, _CLOCK = r"\d{4}-\d\d-\d\d", r"([01]\d|2[0-3]):\d\d(:\d\d(\.\d+)?)?"
+_DATE, _CLOCK = r"([1-9]\d\d\d|0[1-9]\d\d|00[1-9]\d|000[1-9])-\d\d-\d\d", r"([01]\d|2[0-3]):\d\d(:\d\d(\.\d+)?)?"
 _OFFSET = r" ?[+-]\d\d(:?\d\d)?"
 _NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
 _MICROSECONDS = {"days": 86_400_000_000, "seconds": 1_000_000, "milliseconds": 1000, "microseconds": 1}
@@ -27,8 +27,7 @@ create macro signed_integer(hex_digits) as list_transform(
 )[1];
 
 create macro base64_decimal(text, scale) as case
-    when regexp_full_match(text, '([A-Za-z0-9+/]{4}){0,5}[A-Za-z0-9+/]{2}==|([A-Za-z0-9+/]{4}){0,4}[A-Za-z0-9+/]{3}[A-Za-z0-9+/=]')
-        and scale between -38 and 76
+    when regexp_full_match(text, '[A-Za-z0-9+/]{2,22}={0,2}') and strlen(text) % 4 = 0 and scale between -38 and 76
     then list_transform(
         [try(signed_integer(hex(from_base64(text))))::varchar],
         lambda n: if(n[1] = '-', '-', '') || case
@@ -105,7 +104,8 @@ def _decimal_text(value: str, encoding: Encoding | None) -> str:
     name, scale = (encoding.name, encoding.scale) if encoding else (None, None)
     other_text = {"string": text, "base64": f"base64_decimal({text}, {'null::integer' if scale is None else scale})"}
     return f"""case
-        when starts_with({value}, '{{') then base64_decimal({value} ->> 'value', try_cast({value} ->> 'scale' as integer))
+        when starts_with({value}, '{{')
+            then base64_decimal({value} ->> 'value', try_cast({value} ->> 'scale' as integer))
         when not starts_with({value}, '"') then {value}::varchar
         when contains({value}, '.') then trim({value}, '"')
         else {other_text.get(name or "", "null")}
@@ -121,8 +121,8 @@ def _from_text(text: str, column: CapturedColumn, encoding: Encoding | None) -> 
             scale = column.precision_and_scale[1]
             return rf"""case
                 when regexp_full_match({text}, '[+-]?(\d+|\d*\.\d{{0,{scale}}}0*)') then {cast}
-                when regexp_full_match({text}, '[+-]?[\d.]+[eE][+-]?\d+') and {cast}::double = try_cast({text} as double)
-                    then {cast}
+                when regexp_full_match({text}, '[+-]?[\d.]+[eE][+-]?\d+')
+                    and {cast}::double = try_cast({text} as double) then {cast}
             end"""
         case "float":
             return f"case when regexp_full_match({text}, '{_NUMBER}|(?i)nan|-?infinity') then {cast} end"

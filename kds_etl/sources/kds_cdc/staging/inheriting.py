@@ -31,7 +31,8 @@ def inherit_values(load: StagingLoad, table: StagingTable) -> None:
                 select 1 from (
                     select {key} from etl_moves
                     union all
-                    select {key} from {table.sql_name} where _cdc_op = 'd' and {_event()} in (select event from etl_moves)
+                    select {key} from {table.sql_name}
+                    where _cdc_op = 'd' and {_event()} in (select event from etl_moves)
                 ) as k where {same_key}
             )"""
     )

@@ -55,14 +55,15 @@ class Screen:
         key = names(self.table.key)
         # A value inherited across a key change is filled in after loading, and must not make a repeat look different.
         content = {
-            f"content_{n}": f"case when strpos(_cdc_unsent, {literal(f',{c.name},')}) > 0 then null else {quote(c.name)} end"
-            for n, c in enumerate(self.table.declared)
+            f"value_{n}": f"case when strpos(_cdc_unsent, {literal(f',{name},')}) > 0 then null else {quote(name)} end"
+            for n, name in enumerate(column.name for column in self.table.declared)
         }
         content |= {"is_delete": "_cdc_op = 'd'", "unsent": "_cdc_unsent"}
         columns = f"{key}, _cdc_op, _cdc_position, _cdc_arrival, _cdc_carrier, _cdc_origin, {_TIME} as at_time, "
         columns += ", ".join(f"{value} as {name}" for name, value in content.items())
-        so_far = "order by is_new, _cdc_arrival rows between unbounded preceding and current row"
-        later = f"over (partition by {key} order by _cdc_position desc, _cdc_arrival rows between unbounded preceding and current row)"
+        frame = "rows between unbounded preceding and current row"
+        so_far = f"order by is_new, _cdc_arrival {frame}"
+        later = f"over (partition by {key} order by _cdc_position desc, _cdc_arrival {frame})"
         is_placed = f"substring(_cdc_position, {EPOCH_DIGITS + 1}, 1) <> '{UNPOSITIONED_SNAPSHOT}'"
         return f"""
             select _cdc_arrival, max(verdict) as verdict from (

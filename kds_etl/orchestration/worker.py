@@ -1,0 +1,190 @@
+"""`run --follow`: takes in input as it arrives, and runs the source's job for each tenant with work.
+
+Runs go to a few long-lived processes that keep the job loaded, so one slow tenant does not hold up the others.
+"""
+
+import multiprocessing
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
+from concurrent.futures.process import BrokenProcessPool
+from functools import cache
+from pathlib import Path
+
+from sqlalchemy.exc import OperationalError
+
+from kds_etl.errors import KdsEtlError, UsageError
+from kds_etl.ledger.records import Batch, Counts, Partition, utc_now
+from kds_etl.orchestration.launcher import Launcher, RunFailure
+from kds_etl.pipeline.adapter import Adapter, IntakeRequest, StageResult
+from kds_etl.pipeline.intake import run_intake
+from kds_etl.pipeline.planning import pending_partitions
+from kds_etl.pipeline.workspace import Workspace
+from kds_etl.sources.registry import REGISTRY
+
+# A ledger note with the time at which a worker was last alive.
+HEARTBEAT_NOTE = "worker_seen_at"
+
+_MOST_PROCESSES = 4
+# A process is then replaced, which bounds whatever a library may leak.
+_RUNS_PER_PROCESS = 2000
+_POLL_SECONDS, _INTAKE_SECONDS, _BUSY_INTAKE_EVERY_SECONDS = 1, 5, 3
+_HOUSEKEEPING_EVERY_SECONDS, _PAUSE_AFTER_ERROR_SECONDS = 30, 5
+
+
+class Worker:
+    def __init__(
+        self, workspace: Workspace, adapter: Adapter, tenant_id: str | None, say: Callable[[str], None]
+    ) -> None:
+        self._workspace, self._adapter, self._only_tenant, self._say = workspace, adapter, tenant_id, say
+        self._size = min(max(os.cpu_count() or 1, 2), _MOST_PROCESSES)
+        self._pool = self._new_pool()
+        self._stopping = threading.Event()
+        self._running: dict[str, Future[list[str]]] = {}
+        self._last_started: dict[str, float] = {}
+        self._next_intake = self._next_housekeeping = 0.0
+        self._last_problems: list[str] = []
+
+    def follow(self) -> None:
+        """Until SIGTERM or SIGINT. Runs in progress then finish, and what is pending stays so for the next start."""
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, lambda *_: self._stopping.set())
+        source_type, root = self._adapter.source_type, self._workspace.root
+        wait([self._pool.submit(_load_job, root, source_type) for _ in range(self._size)])
+        self._say(f"Following {source_type}. Stop with Ctrl-C or SIGTERM.")
+        try:
+            with Launcher(REGISTRY, self._workspace) as launcher:
+                while not self._stopping.is_set():
+                    try:
+                        self._turn(launcher)
+                    except (KdsEtlError, OSError, OperationalError) as error:
+                        self._report([str(error)])
+                        self._stopping.wait(_PAUSE_AFTER_ERROR_SECONDS)
+        finally:
+            self._pool.shutdown()
+        self._collect()
+        self._workspace.ledger.notes.delete(source_type, HEARTBEAT_NOTE)
+        self._say("Stopped.")
+
+    def _turn(self, launcher: Launcher) -> None:
+        problems = []
+        try:
+            self._workspace = REGISTRY.open(self._workspace.root)
+        except UsageError as error:
+            # Runs would fail on the same settings. Input waits where it is until they are mended.
+            self._report([str(error)])
+            self._stopping.wait(_POLL_SECONDS)
+            return
+        workspace = self._workspace
+        if time.monotonic() > self._next_housekeeping:
+            self._next_housekeeping = time.monotonic() + _HOUSEKEEPING_EVERY_SECONDS
+            workspace.ledger.notes.put(self._adapter.source_type, HEARTBEAT_NOTE, "", utc_now().isoformat())
+            launcher.tidy(workspace)
+        if time.monotonic() > self._next_intake:
+            is_idle = not self._running and not self._next_intake and not self._due()
+            problems = self._take_in(IntakeRequest(_INTAKE_SECONDS, _POLL_SECONDS * is_idle, unattended=True))
+        self._report(problems)
+        self._start_runs()
+        if self._running:
+            wait(self._running.values(), _POLL_SECONDS, FIRST_COMPLETED)
+            self._collect()
+
+    def _take_in(self, request: IntakeRequest) -> list[str]:
+        self._next_intake = 0
+        try:
+            report = run_intake(self._workspace, self._adapter, request)
+        except (KdsEtlError, OSError) as error:
+            self._stopping.wait(_POLL_SECONDS)
+            return [str(error)]
+        if report.set_aside:
+            self._say(f"intake: {report.set_aside:,} set aside. `kds-etl failed list` says why.")
+        return report.errors
+
+    def _due(self) -> list[Partition]:
+        """The oldest partition of each tenant that has no run going, whoever has waited longest first."""
+        oldest: dict[str, Partition] = {}
+        for partition in pending_partitions(self._workspace, self._adapter, unattended=True):
+            if partition.tenant_id not in self._running and self._only_tenant in (None, partition.tenant_id):
+                oldest.setdefault(partition.tenant_id, partition)
+        return sorted(oldest.values(), key=lambda partition: self._last_started.get(partition.tenant_id, 0))
+
+    def _start_runs(self) -> None:
+        due, free = self._due(), self._size - len(self._running)
+        if len(due) > free and not self._next_intake:
+            # With tenants in line, taking in after every run would only make many small files.
+            self._next_intake = time.monotonic() + _BUSY_INTAKE_EVERY_SECONDS
+        for partition in due[:free]:
+            try:
+                future = self._pool.submit(_run, self._workspace.root, partition)
+            except BrokenProcessPool:
+                self._pool = self._new_pool()
+                return
+            self._running[partition.tenant_id], self._last_started[partition.tenant_id] = future, time.monotonic()
+
+    def _collect(self) -> None:
+        for tenant_id in [tenant_id for tenant_id, future in self._running.items() if future.done()]:
+            future = self._running.pop(tenant_id)
+            if error := future.exception():
+                self._say(f"Error: {tenant_id}: {error}")
+                self._stopping.wait(_POLL_SECONDS)
+            for line in () if error else future.result():
+                self._say(line)
+
+    def _report(self, problems: list[str]) -> None:
+        for problem in problems:
+            if problem not in self._last_problems:
+                self._say(f"Error: {problem}")
+        self._last_problems = problems
+
+    def _new_pool(self) -> ProcessPoolExecutor:
+        context = multiprocessing.get_context("spawn")
+        return ProcessPoolExecutor(self._size, context, _start_process, max_tasks_per_child=_RUNS_PER_PROCESS)
+
+
+def _start_process() -> None:
+    """A signal to the whole group is left to the parent, and the process never outlives it."""
+    os.setsid()
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+
+
+def _exit_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
+
+
+class _Runner:
+    """The state of one of the pool's processes."""
+
+    def __init__(self, root: Path) -> None:
+        self.counts, self.lines = Counts(), list[str]()
+        self.launcher = Launcher(REGISTRY, REGISTRY.open(root), self._batch_done, self._run_failed)
+
+    def _batch_done(self, batch: Batch, result: StageResult) -> None:
+        self.counts = sum(result.counts.values(), self.counts)
+        self.lines += [f"Warning ({batch.tenant_id}): {warning}" for warning in result.warnings]
+
+    def _run_failed(self, failure: RunFailure) -> None:
+        self.lines.append(f"Error: {failure}")
+
+
+_runner = cache(_Runner)
+
+
+def _load_job(root: Path, source_type: str) -> None:
+    _runner(root).launcher.job(REGISTRY.open(root), REGISTRY[source_type])
+
+
+def _run(root: Path, partition: Partition) -> list[str]:
+    """Returns lines to show."""
+    runner, started = _runner(root), time.monotonic()
+    runner.counts, runner.lines = Counts(), []
+    if runner.launcher.run(REGISTRY.open(root), REGISTRY[partition.source_type], partition):
+        seconds = time.monotonic() - started
+        runner.lines.append(
+            f"{partition.tenant_id} {partition.business_date}: {str(runner.counts) or 'done'} in {seconds:.1f} s"
+        )
+    return runner.lines

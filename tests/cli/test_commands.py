@@ -1,0 +1,98 @@
+import subprocess
+import sys
+
+import pytest
+
+from kds_etl.identity import Stage
+from tests.support.changes import postgres, ticket
+from tests.support.site import tenant
+
+
+@pytest.fixture(scope="module")
+def site(new_site):
+    site = new_site(tenant() + tenant("quiet"))
+    site.send([ticket("c", 1, 1), postgres("c", 1, 2, name="=1+1", note="\x1b[2J", unit_price="-0.10"), "junk"])
+    site.first_run = site.cli("run", "kds_cdc")
+    return site
+
+
+def test_run_counts_what_it_did_and_a_second_run_finds_nothing(site):
+    assert "3 received, 2 loaded, 1 set aside" in site.first_run.out
+    assert "Nothing was waiting" in site.cli("run", "kds_cdc").out
+
+
+def test_batches_chain_from_publishing_back_to_the_rows_raw_batch(site):
+    batches = site.cli("batches", "--tenant", "acme", "--json").json
+    assert [batch["stage"] for batch in batches] == list(Stage)
+    assert [batch["upstream_batch_id"] for batch in batches] == [None, *(batch["batch_id"] for batch in batches[:-1])]
+    assert site.rows("select _etl_batch_id from kds_tickets") == [(batches[0]["batch_id"],)]
+
+
+def test_query_keeps_values_exact_and_text_as_text(site):
+    def printed(form):
+        return site.cli(
+            "query", "--tenant", "acme", "--format", form, "select name, unit_price, note from kds_ticket_items"
+        )
+
+    assert printed("json").json == [{"name": "=1+1", "unit_price": "-0.10", "note": "\x1b[2J"}]
+    assert printed("csv").out.splitlines()[1].startswith("'=1+1,-0.10,")
+    assert "\\x1b[2J" in printed("table").out
+
+
+def test_a_tenant_with_no_input_has_empty_tables(site):
+    assert site.cli("query", "--tenant", "quiet", "--format", "json", "from curated.station_performance").json == []
+
+
+@pytest.mark.parametrize(
+    "sql", ["delete from kds_tickets", "copy kds_tickets to '{root}/out.csv'", "from read_text('{root}/*.toml')"]
+)
+def test_query_cannot_write_or_leave_the_warehouse(site, sql):
+    site.cli("query", "--tenant", "acme", sql.format(root=site.root), status=1)
+    assert (len(site.rows("from kds_tickets")), (site.root / "out.csv").exists()) == (1, False)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["run", "kds"], "The sources are: kds_cdc"),
+        (["run", "kds_cdc", "--tenant", "nobody"], "Its tenants are: acme, quiet"),
+        (["run", "kds_cdc", "--date", "2026-02-02..2026-02-01"], "ends before it starts"),
+        (["run", "kds_cdc", "--date", "2020-01-01"], "first_business_date"),
+        (["failed", "show", "nothing"], "no failed package"),
+        (["init"], "is a workspace already"),
+    ],
+)
+def test_a_wrong_call_exits_2_and_says_why(site, arguments, message):
+    assert message in site.cli(*arguments, status=2).err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "unwanted"),
+    [
+        (["--help"], {"dagster", "duckdb", "pyarrow", "sqlalchemy"}),
+        (["query", "--tenant", "acme", "select 1"], {"dagster", "dbt", "boto3", "alembic"}),
+        (["run", "kds_cdc", "--reset", "--tenant", "acme"], {"dagster_dbt", "dbt", "boto3"}),
+    ],
+)
+def test_commands_import_no_heavy_library_that_they_do_not_need(site, new_site, arguments, unwanted):
+    root = new_site(tenant(), like=site.root).root
+    script = (
+        "import atexit, sys; atexit.register(lambda: print(*sys.modules)); from kds_etl.cli.main import main; main()"
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", script, *arguments], cwd=root, capture_output=True, text=True, check=True
+    )
+    assert unwanted & set(done.stdout.split()) == set()
+
+
+def test_upgrade_refreshes_unedited_files_and_lists_the_rest(new_site, tmp_path, monkeypatch):
+    site, release = new_site(tenant()), new_site(tenant())
+    monkeypatch.setattr("kds_etl.operations.template.template_root", lambda: release.root)
+    edited, unedited = (f"dbt_project/models/kds_cdc/{name}.sql" for name in ("kds_tickets", "kds_stations"))
+    for name in (edited, unedited):
+        release.edit(name, "with", "-- new\nwith")
+    site.edit(edited, "with", "-- mine\nwith")
+    said = site.cli("init", "--upgrade").out
+    assert f"{unedited}: refreshed" in said
+    assert f"{edited}: edited here" in said
+    assert [(site.root / name).read_text()[:6] for name in (edited, unedited)] == ["-- min", "-- new"]

@@ -1,0 +1,42 @@
+"""Each store has a version, and one from a newer release is refused rather than damaged."""
+
+import pytest
+import sqlalchemy as sa
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from kds_etl.errors import PermanentError
+from kds_etl.lake import open_lake
+from kds_etl.ledger import open_ledger
+from kds_etl.ledger.database import FORMAT_VERSION, VERSION_TABLE
+from kds_etl.ledger.tables import metadata
+from kds_etl.pipeline.state import WarehouseState, run_all
+from kds_etl.warehouse.duckdb import DuckDbWarehouse
+
+
+def test_the_migrations_give_the_tables_that_the_code_uses(tmp_path):
+    with open_ledger("ledger.sqlite", tmp_path).engine.connect() as connection:
+        context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
+        assert (compare_metadata(context, metadata), context.get_current_revision()) == ([], FORMAT_VERSION)
+
+
+def test_a_newer_ledger_is_refused(tmp_path):
+    with open_ledger("ledger.sqlite", tmp_path).engine.begin() as connection:
+        connection.execute(sa.text(f"update {VERSION_TABLE} set version_num = '9999'"))
+    with pytest.raises(PermanentError, match="newer release"):
+        open_ledger("ledger.sqlite", tmp_path)
+
+
+def test_a_newer_lake_is_refused(tmp_path):
+    open_lake("lake", tmp_path).put("_format_version", b"99")
+    with pytest.raises(PermanentError, match="newer release"):
+        open_lake("lake", tmp_path)
+
+
+def test_a_newer_warehouse_is_refused(tmp_path):
+    warehouse = DuckDbWarehouse(tmp_path / "warehouse.duckdb", open_lake("lake", tmp_path))
+    state = WarehouseState(warehouse)
+    state["format"] = 99
+    run_all(warehouse, state.save())
+    with pytest.raises(PermanentError, match="newer release"):
+        WarehouseState(warehouse)

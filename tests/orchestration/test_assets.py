@@ -1,0 +1,105 @@
+"""The definitions that Dagster loads, run as the UI runs them."""
+
+import dagster as dg
+import pytest
+
+from kds_etl.ledger.records import Partition, utc_now
+from kds_etl.orchestration import liveness
+from kds_etl.orchestration.definitions import build_definitions
+from kds_etl.orchestration.partitions import LANE_TAG, partition_key, sync_tenants
+from tests.support.changes import postgres, ticket
+from tests.support.site import tenant
+
+
+@pytest.fixture(scope="module")
+def loaded(new_site):
+    site = new_site(tenant())
+    site.send([ticket("c", 1, 1), postgres("c", 1, 2, spice="hot")])
+    site.run()
+    build_definitions(site.root, site.registry)
+    return site.root
+
+
+@pytest.fixture
+def site(new_site, loaded):
+    site = new_site(tenant(), like=loaded)
+    site.definitions = build_definitions(site.root, site.registry)
+    with dg.DagsterInstance.ephemeral() as site.instance:
+        sync_tenants(site.instance, site.workspace, ["kds_cdc"])
+        yield site
+
+
+def materialize(site, layer=None, **options):
+    job = site.definitions.resolve_job_def("kds_cdc")
+    [day] = site.workspace.ledger.checkpoints.business_dates("kds_cdc", "acme")
+    selection = [key for key in job.asset_layer.executable_asset_keys if key.path[0] == layer] or None
+    before = len(site.workspace.ledger.batches("acme"))
+    key = partition_key(Partition("kds_cdc", "acme", day))
+    result = job.execute_in_process(instance=site.instance, partition_key=key, asset_selection=selection, **options)
+    return result, [batch.stage for batch in site.workspace.ledger.batches("acme")[before:]]
+
+
+def tick(site):
+    sensor = site.definitions.resolve_sensor_def("kds_cdc_sensor")
+    with (
+        dg.build_sensor_context(instance=site.instance, definitions=site.definitions) as context,
+        dg.partition_loading_context(dynamic_partitions_store=site.instance),
+    ):
+        return sensor.evaluate_tick(context).run_requests
+
+
+def test_one_graph_leads_from_raw_through_each_table_to_the_views(site):
+    graph = site.definitions.resolve_asset_graph()
+    path = [
+        "raw/kds_cdc",
+        "normalized/kds_cdc",
+        "staging/kds_cdc__tickets",
+        "curated/kds_tickets",
+        "curated/kitchen_tickets",
+    ]
+    keys = [dg.AssetKey.from_user_string(name) for name in path]
+    assert all(parent in graph.get(child).parent_keys for parent, child in zip(keys, keys[1:], strict=False))
+    assert graph.get(keys[-1]).is_virtual
+    tickets = graph.get(keys[3])
+    assert "dbt" in tickets.kinds
+    assert tickets.description.startswith("One row per live ticket")
+    lineage = tickets.metadata["dagster/column_lineage"]
+    assert dg.TableColumnDep(keys[2], "bumped_at") in lineage.deps_by_column["ticket_seconds"]
+
+
+def test_materializing_by_hand_recomputes_the_partition_and_reports_checks(site):
+    result, stages = materialize(site)
+    assert stages == ["normalize_load", "load_to_staging", "staging_to_curated", "curated_to_s3"]
+    checks = {(check.asset_key.path[-1], check.check_name): check for check in result.get_asset_check_evaluations()}
+    assert checks["kds_cdc", "reconciliation"].metadata["loaded"].value == 2
+    assert [name for name, check in checks.items() if not check.passed] == [("kds_cdc", "input_quality")]
+    assert "spice" in checks["kds_cdc", "input_quality"].description
+    assert "kds_tickets_has_its_grain" in str(checks["kds_tickets", "dbt_tests"].metadata)
+
+
+def test_one_layer_runs_alone_and_leaves_the_later_ones_pending(site):
+    assert tick(site) == []
+    assert materialize(site, "staging")[1] == ["load_to_staging"]
+    assert [request.tags[LANE_TAG] for request in tick(site)] == ["acme.kds_cdc"]
+    assert materialize(site, "curated")[1] == ["staging_to_curated"]
+    assert site.rows("select count(*) from kds_tickets") == [(1,)]
+
+
+def test_counts_that_do_not_add_up_fail_the_check_and_the_run(site):
+    with site.workspace.ledger.engine.begin() as connection:
+        connection.exec_driver_sql("update checkpoints set received = 3 where stage = 'extract_raw'")
+    result, _ = materialize(site, "published", raise_on_error=False)
+    assert (result.success, [check.passed for check in result.get_asset_check_evaluations()]) == (False, [False])
+
+
+def test_the_sensor_finds_a_new_tenant_and_waits_for_a_run_until_its_process_is_dead(site, monkeypatch):
+    site.configure(tenant() + tenant("zed"))
+    site.send([ticket("c", 1, 1, db="zed")])
+    [request] = tick(site)
+    assert request.partition_key == f"{utc_now().date()}|zed"
+    tags = request.tags | {liveness.SOURCE_TAG: "kds_cdc"}
+    run = site.instance.add_run(dg.DagsterRun("kds_cdc", tags=tags, status=dg.DagsterRunStatus.STARTED))
+    with liveness.marked_alive(site.workspace, run.run_id):
+        assert tick(site) == []
+    assert len(tick(site)) == 1
+    assert site.instance.get_run_by_id(run.run_id).is_failure

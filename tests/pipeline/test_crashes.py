@@ -1,0 +1,142 @@
+"""A run that dies at any write, or races another, loses and doubles nothing."""
+
+import contextlib
+import subprocess
+import sys
+from itertools import count
+
+import pytest
+
+from kds_etl.lake.folder import FolderLake
+from kds_etl.ledger import Ledger
+from kds_etl.ledger.packages import Packages
+from kds_etl.ledger.records import Partition
+from kds_etl.pipeline import retries, runner
+from kds_etl.pipeline.planning import fail_abandoned_batches, pending_partitions
+from kds_etl.sources.kds_cdc.intake.folder_queue import Claim
+from kds_etl.warehouse import duckdb, duckdb_file
+from tests.support.changes import service, ticket
+from tests.support.site import COMMAND, tenant
+
+CHANGES = service(8)
+FIRST, SECOND = CHANGES[::2], [*CHANGES[1::2], CHANGES[0], "junk", ticket("c", 99, 1, fired_at="soon")]
+TABLES = ("kds_stations", "kds_tickets", "kds_ticket_items", "kds_ticket_history")
+WRITES = [
+    (FolderLake, "put_file"),
+    (FolderLake, "delete"),
+    (Packages, "add"),
+    (Claim, "release"),
+    (Ledger, "start"),
+    (Ledger, "succeed"),
+    (duckdb.DuckDbWarehouse, "transact"),
+]
+
+
+class Killed(BaseException):
+    pass
+
+
+def outcome(site):
+    workspace, columns = site.workspace, "* exclude (_etl_batch_id, business_date)"
+    checkpoints = workspace.ledger.checkpoints
+    days = checkpoints.business_dates("kds_cdc", "acme")
+    counts = [checkpoints.reconciliation(Partition("kds_cdc", "acme", day)) for day in days]
+    return {
+        "curated": [site.rows(f"select {columns} from {table} order by all") for table in TABLES],
+        "published": [sorted(site.published(table, columns), key=str) for table in TABLES],
+        "counts": str(sum(counts[1:], counts[0])),
+        "set aside": sorted(package.count for package in site.failed()),
+        "running": workspace.ledger.with_running_batches(),
+        "inbox": workspace.lake.keys("inbox"),
+    }
+
+
+@pytest.fixture(scope="module")
+def half_loaded(new_site):
+    site = new_site(tenant())
+    site.send(FIRST)
+    site.run()
+    site.send(SECOND)
+    return site.root
+
+
+@pytest.fixture(scope="module")
+def expected(new_site, half_loaded):
+    site = new_site(tenant(), like=half_loaded)
+    site.run()
+    return outcome(site)
+
+
+@contextlib.contextmanager
+def dying_after(writes):
+    """The process dies once it has made that many writes. Like a killed one, it cannot record its failure."""
+    made = count(1)
+
+    def counted(write):
+        def wrapper(*arguments, **options):
+            result = write(*arguments, **options)
+            if next(made) == writes:
+                raise Killed
+            return result
+
+        return wrapper
+
+    with pytest.MonkeyPatch.context() as patch:
+        for owner, name in WRITES:
+            patch.setattr(owner, name, counted(getattr(owner, name)))
+        patch.setattr(Ledger, "fail", lambda *_: None)
+        patch.setattr(retries, "record_failure", lambda *_: None)
+        yield
+
+
+def test_a_death_after_each_write_is_finished_by_the_next_run(new_site, half_loaded, expected):
+    for writes in count(1):
+        site = new_site(tenant(), like=half_loaded)
+        with dying_after(writes), contextlib.suppress(Killed):
+            site.run()
+            break
+        fail_abandoned_batches(site.workspace)
+        site.run()
+        assert outcome(site) == expected, f"after write {writes}"
+    assert writes > 25
+
+
+def test_a_backlog_in_many_pieces_gives_the_same_rows(new_site, expected, monkeypatch):
+    monkeypatch.setattr(runner, "PIECE_SIZE", 10)
+    site = new_site(tenant())
+    for start in range(0, len(FIRST + SECOND), 8):
+        site.send((FIRST + SECOND)[start : start + 8])
+        site.intake()
+    site.run()
+    assert outcome(site) == expected
+    assert len(site.workspace.ledger.batches("acme", stage="staging_to_curated")) > 2
+
+
+def test_runs_at_the_same_time_wait_for_each_other(new_site, half_loaded, expected):
+    site = new_site(tenant(), like=half_loaded)
+    runs = [subprocess.Popen([COMMAND, "run", "kds_cdc"], cwd=site.root) for _ in range(2)]
+    assert [run.wait(120) for run in runs] == [0, 0]
+    assert outcome(site) == expected
+
+
+def test_a_locked_warehouse_fails_its_tenant_alone_and_is_tried_again(new_site, half_loaded, expected, monkeypatch):
+    monkeypatch.setattr(duckdb, "LOCK_WAIT_SECONDS", 0)
+    site = new_site(tenant() + tenant("zed"), like=half_loaded)
+    site.send(service(2, db="zed"))
+    holder = "import duckdb, sys; held = duckdb.connect(sys.argv[1]); print(flush=True); sys.stdin.read()"
+    command = [sys.executable, "-c", holder, duckdb_file(site.root, "acme")]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as other:
+        other.stdout.readline()
+        assert "Another program has locked" in site.cli("run", "kds_cdc", status=1).err
+    assert site.rows("select count(*) from kds_tickets", "zed") == [(2,)]
+    assert not retries.failures(site.workspace, "kds_cdc")["acme"].is_permanent
+    assert pending_partitions(site.workspace, site.registry["kds_cdc"], unattended=True) == []
+    site.run()
+    assert (outcome(site), retries.failures(site.workspace, "kds_cdc")) == (expected, {})
+
+
+def test_a_deleted_warehouse_is_refilled(new_site, half_loaded, expected):
+    site = new_site(tenant(), like=half_loaded)
+    duckdb_file(site.root, "acme").unlink()
+    site.run()
+    assert outcome(site) == expected
