@@ -2,13 +2,20 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 
 from kds_etl.errors import PermanentError
+from kds_etl.lake import packs
 
 FORMAT_VERSION = 1
 _FORMAT_KEY = "_format_version"
+
+
+def checked_key(key: str) -> str:
+    if key.startswith("/") or ".." in key.split("/"):
+        raise ValueError(f"{key!r} is outside the lake")
+    return key
 
 
 class Lake(ABC):
@@ -21,12 +28,20 @@ class Lake(ABC):
         """Move a file from `scratch` to `key`. The object is whole and durable on return, or unchanged."""
 
     @abstractmethod
-    def reading(self, keys: Sequence[str]) -> AbstractContextManager[list[Path]]:
-        """Local files with the objects' contents, to be read only. A missing object is a FileNotFoundError."""
+    def reading_loose(self, keys: Sequence[str]) -> AbstractContextManager[list[Path]]:
+        """As `reading`, without looking in packs."""
 
     @abstractmethod
     def keys(self, folder: str) -> list[str]:
-        """Every key below the folder, sorted."""
+        """Every key below the folder, sorted. A pack is one key."""
+
+    @abstractmethod
+    def sizes(self, folder: str) -> dict[str, int]:
+        """The bytes of every object below the folder."""
+
+    @abstractmethod
+    def folders(self, folder: str = "") -> list[str]:
+        """The folders directly below one, sorted."""
 
     @abstractmethod
     def copy(self, source: str, target: str) -> None: ...
@@ -38,6 +53,20 @@ class Lake(ABC):
     @abstractmethod
     def url(self, key: str) -> str:
         """Where a person finds the object."""
+
+    @contextmanager
+    def reading(self, keys: Sequence[str]) -> Iterator[list[Path]]:
+        """Local files with the objects' contents, to be read only. A missing object is a FileNotFoundError."""
+        with ExitStack() as stack:
+            try:
+                paths = stack.enter_context(self.reading_loose(keys))
+            except FileNotFoundError:
+                if not (found := packs.extract(self, keys, stack.enter_context(self.scratch()))):
+                    raise
+                loose = [key for key in keys if key not in found]
+                found |= zip(loose, stack.enter_context(self.reading_loose(loose)), strict=True)
+                paths = [found[key] for key in keys]
+            yield paths
 
     @contextmanager
     def writing(self, key: str) -> Iterator[Path]:

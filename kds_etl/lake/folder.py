@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from kds_etl.lake.base import Lake
+from kds_etl.lake.base import Lake, checked_key
 
 _ABANDONED_AFTER_SECONDS = 24 * 3600
 
@@ -47,12 +47,23 @@ class FolderLake(Lake):
                 _sync(entry.parent)
 
     @contextmanager
-    def reading(self, keys: Sequence[str]) -> Iterator[list[Path]]:
+    def reading_loose(self, keys: Sequence[str]) -> Iterator[list[Path]]:
         yield [self._path(key).resolve(strict=True) for key in keys]
 
     def keys(self, folder: str) -> list[str]:
         skip = len(str(self.root)) + 1
         return sorted(f"{parent[skip:]}/{name}" for parent, _, names in os.walk(self._path(folder)) for name in names)
+
+    def sizes(self, folder: str) -> dict[str, int]:
+        found = {}
+        for key in self.keys(folder):
+            with suppress(FileNotFoundError):
+                found[key] = self._path(key).stat().st_size
+        return found
+
+    def folders(self, folder: str = "") -> list[str]:
+        below = next(os.walk(self._path(folder)), ("", list[str](), None))[1]
+        return sorted(f"{folder}/{name}".lstrip("/") for name in below if folder or name != self._scratch.name)
 
     def copy(self, source: str, target: str) -> None:
         with self.writing(target) as path:
@@ -69,9 +80,7 @@ class FolderLake(Lake):
         return str(self._path(key))
 
     def _path(self, key: str) -> Path:
-        if key.startswith("/") or ".." in key.split("/"):
-            raise ValueError(f"{key!r} is outside the lake")
-        return self.root / key
+        return self.root / checked_key(key)
 
 
 def _sync(path: Path) -> None:

@@ -18,12 +18,21 @@ def unassigned_raw(source_type: str) -> str:
     return f"raw/{source_type}/unassigned"
 
 
+def normalized_day(source_type: str, tenant_id: str, business_date: date) -> str:
+    return f"normalized/{source_type}/tenant_id={tenant_id}/business_date={business_date}"
+
+
 def normalized(source_type: str, tenant_id: str, business_date: date, raw_batch_id: str) -> str:
-    return f"normalized/{source_type}/tenant_id={tenant_id}/business_date={business_date}/{raw_batch_id}"
+    return f"{normalized_day(source_type, tenant_id, business_date)}/{raw_batch_id}"
 
 
 def failed(source_type: str, tenant_id: str | None) -> str:
     return f"failed/{source_type}/" + (f"tenant_id={tenant_id}" if tenant_id else "unassigned")
+
+
+def transfers(tenant_id: str) -> str:
+    """Where a warehouse finds its manifests and leaves its files, for a moment."""
+    return f"transfers/warehouse/tenant_id={tenant_id}"
 
 
 def published(table: str, tenant_id: str) -> str:

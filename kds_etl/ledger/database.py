@@ -1,7 +1,10 @@
 """Connects to the ledger's database and brings its format up to date."""
 
+from collections.abc import Mapping
 from functools import cache
+from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -10,20 +13,42 @@ from kds_etl.ledger.locks import Locks
 
 FORMAT_VERSION = "0001"
 VERSION_TABLE = "kds_etl_ledger_version"
-
-
-def open_database(path: Path, locks: Locks) -> sa.Engine:
-    engine = _engine(sa.URL.create("sqlite", database=str(path)))
-    if _version(engine) != FORMAT_VERSION:
-        with locks.hold("ledger-migration"):
-            _migrate(engine)
-    return engine
+# The server notices a machine that has vanished within a minute, and frees its locks. An idle lock is never cut off.
+_SERVER_OPTIONS = (
+    "-c tcp_keepalives_idle=30 -c tcp_keepalives_interval=10 -c tcp_keepalives_count=3 -c idle_session_timeout=0"
+)
 
 
 @cache
-def _engine(url: sa.URL) -> sa.Engine:
+def sqlite_engine(path: Path) -> sa.Engine:
     """One for each process, so that a long-lived worker keeps its connections and compiled statements."""
+    url = sa.URL.create("sqlite", database=str(path))
     return sa.create_engine(url, connect_args={"timeout": 60}, hide_parameters=True)
+
+
+@cache
+def postgresql_engine(location: str) -> sa.Engine:
+    """libpq reads the password from PGPASSWORD. Each held lock keeps a connection, so the pool has no ceiling."""
+    url = sa.make_url(location).set(drivername="postgresql+psycopg2")
+    options = f"{_SERVER_OPTIONS} {url.query.get('options', '')}"
+    defaults = {"connect_timeout": 10, "keepalives_idle": 30, "application_name": "kds_etl"}
+    arguments = {name: value for name, value in defaults.items() if name not in url.query} | {"options": options}
+    return sa.create_engine(url, connect_args=arguments, hide_parameters=True, pool_pre_ping=True, max_overflow=-1)
+
+
+def ensure_format(engine: sa.Engine, locks: Locks) -> None:
+    if _version(engine) != FORMAT_VERSION:
+        with locks.hold("ledger-migration"):
+            _migrate(engine)
+
+
+def upsert(engine: sa.Engine, table: sa.Table, values: Mapping[str, Any], changes: Mapping[str, Any]) -> sa.Insert:
+    """Inserts `values` or, if their key is taken, applies `changes`. Two processes may do so at once."""
+    dialect = import_module(f"sqlalchemy.dialects.{engine.dialect.name}")
+    insert: sa.Insert = (
+        dialect.insert(table).values(values).on_conflict_do_update(index_elements=table.primary_key, set_=changes)
+    )
+    return insert
 
 
 def _version(engine: sa.Engine) -> str | None:

@@ -14,7 +14,7 @@ from kds_etl.ledger.locks import Locks
 from kds_etl.ledger.notes import Notes
 from kds_etl.ledger.packages import Packages
 from kds_etl.ledger.records import Batch, Counts, FailedPackage, Partition, RawBatch, utc_now
-from kds_etl.ledger.tables import batches
+from kds_etl.ledger.tables import batches, checkpoints, failed_packages, notes, raw_batches, raw_files
 
 
 class Ledger:
@@ -65,6 +65,7 @@ class Ledger:
     ) -> None:
         """`counts` has an entry for each raw batch that moves on a stage: those consumed, or the new `raw_batch`."""
         total = sum(counts.values(), Counts())
+        self.locks.confirm()
         with self.engine.begin() as connection:
             self._finish(connection, batch, status="succeeded", counts=asdict(total), details=dict(details))
             if raw_batch:
@@ -98,6 +99,14 @@ class Ledger:
         query = sa.select(batches).filter_by(tenant_id=tenant_id, **equal).order_by(batches.c.number.desc())
         with self.engine.connect() as connection:
             return [Batch(**row) for row in connection.execute(query.limit(last)).mappings()][::-1]
+
+    def remove_tenant(self, tenant_id: str) -> int:
+        """Returns the number of records deleted."""
+        own = sa.select(raw_batches.c.batch_id).filter_by(tenant_id=tenant_id)
+        deletes = [table.delete().where(table.c.raw_batch_id.in_(own)) for table in (raw_files, checkpoints)]
+        deletes += [t.delete().filter_by(tenant_id=tenant_id) for t in (raw_batches, batches, failed_packages, notes)]
+        with self.engine.begin() as connection:
+            return sum(connection.execute(delete).rowcount for delete in deletes)
 
     @staticmethod
     def _finish(connection: sa.Connection, batch: Batch, **values: Any) -> None:

@@ -17,6 +17,9 @@ class Locks(ABC):
     def hold(self, name: str, *, wait: bool = True) -> AbstractContextManager[None]:
         """Hold the lock for a block. It is not re-entrant."""
 
+    def confirm(self) -> None:  # noqa: B027
+        """Raise if a lock that this thread holds has been lost, so that another process may have it."""
+
     def forget(self, name: str) -> None:  # noqa: B027
         """Free whatever remains of a lock that nobody will take again."""
 

@@ -3,8 +3,8 @@
 from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy.dialects import sqlite
 
+from kds_etl.ledger.database import upsert
 from kds_etl.ledger.tables import notes
 
 
@@ -23,9 +23,9 @@ class Notes:
             return {row.tenant_id: row.value for row in connection.execute(query)}
 
     def put(self, source_type: str, name: str, tenant_id: str, value: Any) -> None:
-        insert = sqlite.insert(notes).values(source_type=source_type, name=name, tenant_id=tenant_id, value=value)
+        key = {"source_type": source_type, "name": name, "tenant_id": tenant_id}
         with self._engine.begin() as connection:
-            connection.execute(insert.on_conflict_do_update(index_elements=notes.primary_key, set_={"value": value}))
+            connection.execute(upsert(self._engine, notes, key | {"value": value}, {"value": value}))
 
     def delete(self, source_type: str, name: str, tenant_id: str = "") -> None:
         with self._engine.begin() as connection:

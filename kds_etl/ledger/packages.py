@@ -6,6 +6,7 @@ from dataclasses import asdict
 import sqlalchemy as sa
 
 from kds_etl.errors import UsageError
+from kds_etl.ledger.database import upsert
 from kds_etl.ledger.records import FailedPackage
 from kds_etl.ledger.tables import failed_packages
 
@@ -54,6 +55,4 @@ class Packages:
         for package in packages:
             values = asdict(package)
             fresh = {name: values[name] for name in ("reason", "count", "files", "details")}
-            update = failed_packages.update().filter_by(id=package.id).values(resolution=resolution, **fresh)
-            if not connection.execute(update).rowcount:
-                connection.execute(failed_packages.insert(), values)
+            connection.execute(upsert(connection.engine, failed_packages, values, fresh | {"resolution": resolution}))

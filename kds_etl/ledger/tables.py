@@ -4,6 +4,16 @@ import sqlalchemy as sa
 
 metadata = sa.MetaData()
 
+
+class Message(sa.TypeDecorator[str]):
+    """Text that may quote input. PostgreSQL refuses a NUL, and no database takes half a surrogate pair."""
+
+    impl, cache_ok = sa.Text, True
+
+    def process_bind_param(self, value: str | None, dialect: sa.Dialect) -> str | None:
+        return value and value.encode(errors="backslashreplace").decode().replace("\0", "\\x00")
+
+
 batches = sa.Table(
     "batches",
     metadata,
@@ -24,7 +34,7 @@ batches = sa.Table(
     sa.Column("finished_at", sa.DateTime),
     sa.Column("counts", sa.JSON, nullable=False),
     sa.Column("details", sa.JSON, nullable=False),
-    sa.Column("error", sa.Text),
+    sa.Column("error", Message),
     sa.Index("batches_by_tenant", "tenant_id", "source_type", "stage", "number"),
     sa.Index("batches_by_status", "status", "tenant_id", "source_type"),
     sqlite_autoincrement=True,
@@ -77,7 +87,7 @@ failed_packages = sa.Table(
     sa.Column("tenant_id", sa.String),
     sa.Column("raw_batch_id", sa.String, index=True),
     sa.Column("stage", sa.String),
-    sa.Column("reason", sa.Text, nullable=False),
+    sa.Column("reason", Message, nullable=False),
     sa.Column("count", sa.BigInteger, nullable=False),
     sa.Column("files", sa.JSON, nullable=False),
     sa.Column("details", sa.JSON, nullable=False),

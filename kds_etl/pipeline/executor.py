@@ -125,7 +125,7 @@ def _replace(warehouse: Warehouse, target: Target, outcome: TargetReport, parame
     outcome.status, outcome.started_at = "failed", utc_now().isoformat()
     try:
         for name, select in target.temp_tables:
-            warehouse.temp_table(name, select, parameters)
+            warehouse.create_temp_table(name, select, parameters)
         for sql in target.before:
             warehouse.execute(sql, parameters)
         outcome.rows_deleted = warehouse.execute(target.delete_sql, parameters)

@@ -1,9 +1,11 @@
 """Which partitions need a run. It reads the ledger and the lake, so a failed or lost run is asked for again."""
 
 from contextlib import suppress
+from datetime import timedelta
 
+from kds_etl.identity import Stage
 from kds_etl.ledger.locks import LockTakenError
-from kds_etl.ledger.records import Partition, fingerprint
+from kds_etl.ledger.records import Partition, fingerprint, utc_now
 from kds_etl.pipeline import inbox, retries
 from kds_etl.pipeline.adapter import Adapter
 from kds_etl.pipeline.versions import VERSIONS_NOTE, current_versions
@@ -11,7 +13,11 @@ from kds_etl.pipeline.workspace import Workspace
 
 
 def pending_partitions(workspace: Workspace, adapter: Adapter, *, unattended: bool = False) -> list[Partition]:
-    """By tenant and date. `unattended` leaves out tenants that are backing off, or stopped by a permanent error."""
+    """By tenant and date.
+
+    `unattended` leaves out tenants that are backing off or stopped by a permanent error, and a partition that was
+    published less than `min_seconds_between_runs` ago.
+    """
     source_type, ledger = adapter.source_type, workspace.ledger
     found = {item.partition for item in ledger.checkpoints.waiting(source_type)}
     found |= {arrival.partition for arrival in inbox.arrivals(workspace.lake, source_type)}
@@ -28,7 +34,19 @@ def pending_partitions(workspace: Workspace, adapter: Adapter, *, unattended: bo
                 newest = ledger.checkpoints.business_dates(source_type, tenant.id)[-1:]
                 found |= {Partition(source_type, tenant.id, day) for day in newest}
         ready.add(tenant.id)
-    return sorted(partition for partition in found if partition.tenant_id in ready)
+    due = (partition for partition in found if partition.tenant_id in ready)
+    return sorted(partition for partition in due if not (unattended and _ran_lately(workspace, partition)))
+
+
+def _ran_lately(workspace: Workspace, partition: Partition) -> bool:
+    """Only the newest run's partition waits, so a backlog of other dates is worked off without pauses."""
+    if not (seconds := workspace.settings.tenant(partition.tenant_id).seconds_between_runs):
+        return False
+    newest = workspace.ledger.batches(
+        partition.tenant_id, last=1, source_type=partition.source_type, stage=Stage.CURATED_TO_S3
+    )
+    since = utc_now() - timedelta(seconds=seconds)
+    return any(batch.business_date == partition.business_date and batch.started_at > since for batch in newest)
 
 
 def fail_abandoned_batches(workspace: Workspace) -> None:

@@ -10,7 +10,7 @@ from kds_etl.warehouse import duckdb_file
 
 def read_rows(workspace: Workspace, tenant: Tenant, sql: str) -> tuple[list[str], list[tuple[Any, ...]]]:
     """All rows are fetched before the lock is released, so that a pager cannot hold up the tenant's runs."""
-    if tenant.engine == "duckdb" and not duckdb_file(workspace.root, tenant.id).exists():
+    if not _exists(workspace, tenant):
         # Nothing has arrived yet. Its tables are empty, which is a better answer than that they do not exist.
         workspace.project(tenant.engine).require_compiled()
         with workspace.warehouse(tenant) as warehouse:
@@ -18,3 +18,10 @@ def read_rows(workspace: Workspace, tenant: Tenant, sql: str) -> tuple[list[str]
     with workspace.warehouse(tenant, read_only=True) as warehouse:
         columns, rows = warehouse.read(sql)
         return columns, list(rows)
+
+
+def _exists(workspace: Workspace, tenant: Tenant) -> bool:
+    if tenant.engine == "duckdb":
+        return duckdb_file(workspace.root, tenant.id).exists()
+    with workspace.warehouse(tenant, read_only=True) as warehouse:
+        return bool(warehouse.relations())

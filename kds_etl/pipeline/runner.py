@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from kds_etl.errors import KdsEtlError
 from kds_etl.identity import Stage, Trigger
+from kds_etl.lake import layout, packs
 from kds_etl.ledger.records import Batch, FailedPackage, Partition, RawBatch, fingerprint
 from kds_etl.pipeline import inbox, retries
 from kds_etl.pipeline.adapter import PIECE_SIZE, Adapter, SetAside, StageContext, StageResult
@@ -111,6 +112,8 @@ class PartitionRun:
             raw_batches=raw_batches,
         )
         try:
+            if stage in (Stage.NORMALIZE_LOAD, Stage.LOAD_TO_STAGING):
+                packs.unpack(context.lake, layout.normalized_day(*self._scope, batch.business_date))
             result = self.adapter.stages[stage](context)
             self._record(batch, ids, result)
         except BaseException as error:

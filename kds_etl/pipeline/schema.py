@@ -1,5 +1,6 @@
 """The DDL that brings a tenant's tables and views in step with the dbt project and the settings."""
 
+import re
 from collections.abc import Collection, Iterator, Sequence
 from datetime import time
 
@@ -10,6 +11,8 @@ from kds_etl.pipeline.workspace import Workspace
 from kds_etl.settings.models import Tenant
 from kds_etl.warehouse import Warehouse
 from kds_etl.warehouse.sql import Column, Statement, insert_rows, no_rows, quote
+
+_LEADING_WITH = re.compile(r"(?>\s+|--[^\n]*|/\*.*?\*/)*+with(\s+recursive)?\b", re.IGNORECASE | re.DOTALL)
 
 
 def ensure_schema(workspace: Workspace, tenant: Tenant, warehouse: Warehouse, also: Collection[str] = ()) -> None:
@@ -30,7 +33,11 @@ def bind_absent(sql: str, project: Project, present: Collection[str]) -> str:
             name = quote("absent_" + relation.replace(".", "_"))
             stand_ins.append(f"{name} as ({no_rows(item.columns)})")
             sql = sql.replace(item.sql_name, name)
-    return f"with {', '.join(stand_ins)}\nselect * from (\n{sql}\n) as bound" if stand_ins else sql
+    if not stand_ins:
+        return sql
+    # They join the query's own WITH, since Redshift restricts one inside another.
+    own = _LEADING_WITH.match(sql)
+    return f"{own[0]} {', '.join(stand_ins)},{sql[own.end() :]}" if own else f"with {', '.join(stand_ins)}\n{sql}"
 
 
 def settings_rows(tenant: Tenant) -> dict[str, list[dict[str, object]]]:
@@ -127,6 +134,6 @@ def recreate_sql(warehouse: Warehouse, state: WarehouseState, table: StagingTabl
     if state.columns(table.relation):
         yield warehouse.drop_sql("table", table.sql_name)
         state["views_version"] = None
-    yield warehouse.create_table_sql(table.sql_name, table.columns)
+    yield warehouse.create_table_sql(table.sql_name, table.columns, table.key)
     state.set_columns(table.relation, table.columns)
     state[f"built:{table.relation}"] = None

@@ -75,7 +75,10 @@ def load_to_staging(context: StageContext, append: Callable[[StagingLoad], None]
 def tables_with_rows(warehouse: Warehouse, context: StageContext) -> list[StagingTable]:
     """The source's staging tables that hold rows of the context's raw batches."""
     tables, chosen = context.staging_tables, f"_etl_batch_id in ({literals(context.raw_batch_ids)})"
-    probes = [f"(select {n} as n from {t.sql_name} where {chosen} limit 1)" for n, t in enumerate(tables)]
+    probes = [
+        f"select {n} from (select 1 as one from {t.sql_name} where {chosen} limit 1) as probe"
+        for n, t in enumerate(tables)
+    ]
     return [tables[n] for (n,) in sorted(warehouse.query(" union all ".join(probes)))] if probes else []
 
 
@@ -107,7 +110,7 @@ def _keys_sql(load: StagingLoad, table: StagingTable) -> str:
 
 
 def _remove_earlier_load(load: StagingLoad, table: StagingTable) -> int:
-    load.warehouse.temp_table(quote(f"etl_earlier_{table.name}"), _keys_sql(load, table))
+    load.warehouse.create_temp_table(quote(f"etl_earlier_{table.name}"), _keys_sql(load, table))
     return load.warehouse.execute(f"delete from {table.sql_name} where {load.in_batches}")
 
 

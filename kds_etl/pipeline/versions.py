@@ -21,7 +21,9 @@ def current_versions(workspace: Workspace, adapter: Adapter, tenant: Tenant, pro
     special = {key: calendar for key, calendar in calendars.items() if calendar != default}
     declarations = project.declarations_version(adapter.source_type)
     return {
-        "inputs": fingerprint(default, special, tenant.engine, declarations, adapter.parsing_inputs(workspace, tenant)),
+        "inputs": fingerprint(
+            default, special, tenant.warehouse, declarations, adapter.parsing_inputs(workspace, tenant)
+        ),
         "models": fingerprint(project.fingerprint, project.error, tenant.model_dump(), workspace.settings.lake),
     }
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from functools import cached_property
 from pathlib import Path
 
@@ -46,10 +46,21 @@ class Workspace:
         """Held for each stage. Take it before the warehouse, never after."""
         return self.ledger.locks.hold(f"source.{tenant_id}.{source_type}", wait=wait)
 
+    def warehouse_lock(self, tenant_id: str) -> AbstractContextManager[None]:
+        return self.ledger.locks.hold(f"warehouse.{tenant_id}")
+
     @contextmanager
     def warehouse(self, tenant: Tenant, *, read_only: bool = False) -> Iterator[Warehouse]:
-        with (
-            self.ledger.locks.hold(f"warehouse.{tenant.id}"),
-            open_warehouse(tenant, self.root, self.lake, read_only=read_only) as warehouse,
-        ):
-            yield warehouse
+        with ExitStack() as stack:
+            # DuckDB admits one process. Redshift gives each reader a snapshot.
+            if tenant.engine == "duckdb" or not read_only:
+                stack.enter_context(self.warehouse_lock(tenant.id))
+            warehouse = open_warehouse(
+                self.settings,
+                tenant,
+                self.root,
+                lambda: self.lake,
+                lambda: self.ledger.locks.confirm(),
+                read_only=read_only,
+            )
+            yield stack.enter_context(closing(warehouse))

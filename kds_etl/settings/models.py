@@ -5,21 +5,17 @@ from datetime import date, datetime, time, timedelta
 from typing import Annotated, Any, Self, TypeVar
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from kds_etl.errors import UsageError
+from kds_etl.settings.production import LakeLocation, LedgerLocation, Redshift, Retention, is_s3
+from kds_etl.settings.section import Section as Section
 
-
-class Section(BaseModel):
-    """A table of `kds_etl.toml`. A key that it does not know is an error."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, defer_build=True)
-
-    @property
-    def location_ids(self) -> list[str]:
-        """The locations that this table names."""
-        return []
-
+EMBEDDED = "duckdb"
+# Each run on Redshift costs statements and a task, so input is left to gather.
+_REDSHIFT_SECONDS_BETWEEN_RUNS = 300
+# Keys of a tenant that the top of the file may give for all.
+_INHERITED = ("warehouse", "min_seconds_between_runs")
 
 SectionT = TypeVar("SectionT", bound=Section)
 
@@ -75,6 +71,8 @@ class Tenant(_WithSources):
     timezone: ZoneName
     day_starts_at: WallClock = time(4)
     locations: dict[str, Location] = {}
+    warehouse: str = EMBEDDED
+    min_seconds_between_runs: float | None = Field(None, ge=0, le=86_400)
 
     def timezone_of(self, location_id: str) -> str:
         return self.locations.get(location_id, Location()).timezone or self.timezone
@@ -98,7 +96,12 @@ class Tenant(_WithSources):
     @property
     def engine(self) -> str:
         """The kind of warehouse, which is also the name of its dbt target."""
-        return "duckdb"
+        return EMBEDDED if self.warehouse == EMBEDDED else "redshift"
+
+    @property
+    def seconds_between_runs(self) -> float:
+        default = 0 if self.warehouse == EMBEDDED else _REDSHIFT_SECONDS_BETWEEN_RUNS
+        return default if self.min_seconds_between_runs is None else self.min_seconds_between_runs
 
     @model_validator(mode="after")
     def _aliases_name_one_location(self) -> Self:
@@ -112,8 +115,12 @@ class Tenant(_WithSources):
 
 class Settings(_WithSources):
     first_business_date: date
-    lake: str = Field("data/lake", min_length=1)
-    ledger: str = Field("data/ledger.sqlite", min_length=1)
+    lake: LakeLocation = "data/lake"
+    ledger: LedgerLocation = "data/ledger.sqlite"
+    warehouse: str = EMBEDDED
+    min_seconds_between_runs: float | None = Field(None, ge=0, le=86_400)
+    redshift: dict[str, Redshift] = {}
+    retention: Retention = Field(default_factory=Retention)
     tenants: dict[TenantId, Tenant] = {}
 
     @model_validator(mode="before")
@@ -121,11 +128,26 @@ class Settings(_WithSources):
     def _name_tenants(cls, values: Any) -> Any:
         if not isinstance(tenants := values.get("tenants"), dict):
             return values
+        inherited = {name: values[name] for name in _INHERITED if name in values}
         named = {
-            key: {"company_id": key, **table, "id": key} if isinstance(table, dict) else table
+            key: {"company_id": key, **inherited, **table, "id": key} if isinstance(table, dict) else table
             for key, table in tenants.items()
         }
         return values | {"tenants": named}
+
+    @model_validator(mode="after")
+    def _warehouses_are_usable(self) -> Self:
+        if EMBEDDED in self.redshift:
+            raise ValueError(f"redshift.{EMBEDDED}: that name means the embedded warehouse. Choose another")
+        chosen = {"warehouse": self.warehouse} | {
+            f"tenants.{t.id}.warehouse": t.warehouse for t in self.tenants.values()
+        }
+        for key, name in chosen.items():
+            if name not in (known := [EMBEDDED, *self.redshift]):
+                raise ValueError(f"{key}: give one of {', '.join(known)}, or add a [redshift.NAME] table")
+            if name != EMBEDDED and not is_s3(self.lake):
+                raise ValueError("lake: Redshift loads from S3, so give s3://BUCKET/PREFIX")
+        return self
 
     def tenant(self, tenant_id: str) -> Tenant:
         if tenant_id not in self.tenants:

@@ -1,11 +1,10 @@
 """A tenant's warehouse: the `staging` and `curated` schemas, behind one interface for every engine."""
 
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable
 from pathlib import Path
 
 from kds_etl.lake import Lake
-from kds_etl.settings.models import Tenant
+from kds_etl.settings.models import Settings, Tenant
 from kds_etl.warehouse.base import Warehouse
 
 __all__ = ["Warehouse", "duckdb_file", "open_warehouse"]
@@ -16,10 +15,23 @@ def duckdb_file(root: Path, tenant_id: str) -> Path:
     return root / "data" / "warehouse" / tenant_id / "warehouse.duckdb"
 
 
-@contextmanager
-def open_warehouse(tenant: Tenant, root: Path, lake: Lake, *, read_only: bool = False) -> Iterator[Warehouse]:
-    """The caller holds the tenant's warehouse lock."""
+def open_warehouse(
+    settings: Settings,
+    tenant: Tenant,
+    root: Path,
+    lake: Callable[[], Lake],
+    confirm_lock: Callable[[], None] = lambda: None,
+    *,
+    read_only: bool = False,
+) -> Warehouse:
+    """The caller closes it, and holds the tenant's warehouse lock unless it only reads Redshift."""
+    if tenant.engine == "redshift":
+        from kds_etl.warehouse.redshift.warehouse import RedshiftWarehouse
+
+        return RedshiftWarehouse(
+            settings.redshift[tenant.warehouse], tenant.id, lake, confirm_lock, read_only=read_only
+        )
+
     from kds_etl.warehouse.duckdb import DuckDbWarehouse
 
-    with closing(DuckDbWarehouse(duckdb_file(root, tenant.id), lake, read_only=read_only)) as warehouse:
-        yield warehouse
+    return DuckDbWarehouse(duckdb_file(root, tenant.id), lake(), read_only=read_only)

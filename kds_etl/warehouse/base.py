@@ -59,7 +59,11 @@ class Warehouse(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
-    def create_table_sql(self, table: str, columns: Sequence[Column]) -> str:
+    def create_temp_table(self, name: str, select: str, parameters: Parameters = None) -> None:
+        """As `temp_table`, for callers that need no count, which may cost a statement."""
+        self.temp_table(name, select, parameters)
+
+    def create_table_sql(self, table: str, columns: Sequence[Column], key: Sequence[str] = ()) -> str:
         return f"create table {table} ({', '.join(f'{quote(c.name)} {c.data_type}' for c in columns)})"
 
     def create_view_sql(self, view: str, select: str) -> str:

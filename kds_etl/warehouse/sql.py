@@ -16,6 +16,11 @@ class Column:
         match = re.fullmatch(r"(?:varchar|text)(?:\((\d+)\))?", self.data_type)
         return int(match[1] or 256) if match else None
 
+    @property
+    def cast_type(self) -> str:
+        """On Redshift a cast cuts text short in silence. With room for one more character, storing it fails instead."""
+        return f"varchar({min(self.max_bytes + 4, 65535)})" if self.max_bytes else self.data_type
+
 
 @dataclass(frozen=True)
 class Statement:
@@ -44,7 +49,7 @@ def names(identifiers: Iterable[str], table: str = "") -> str:
 
 def casts(columns: Iterable[Column]) -> str:
     """A select list that gives the columns their declared types."""
-    return ", ".join(f"cast({quote(c.name)} as {c.data_type}) as {quote(c.name)}" for c in columns)
+    return ", ".join(f"cast({quote(c.name)} as {c.cast_type}) as {quote(c.name)}" for c in columns)
 
 
 def no_rows(columns: Iterable[Column]) -> str:
@@ -64,6 +69,6 @@ def insert_rows(table: str, columns: Iterable[Column], rows: Iterable[Iterable[o
         for column, value in zip(columns, row, strict=True):
             name = f"value_{len(parameters)}"
             parameters[name] = value
-            slots.append(f"cast(${{{name}}} as {column.data_type})")
+            slots.append(f"cast(${{{name}}} as {column.cast_type})")
         tuples.append(f"({', '.join(slots)})")
     return Statement(f"insert into {table} ({names(c.name for c in columns)}) values {', '.join(tuples)}", parameters)

@@ -103,11 +103,9 @@ class Site:
         return read_rows(workspace, workspace.settings.tenant(tenant_id), sql)[1]
 
     def published(self, table, columns="*", tenant_id="acme"):
-        files = [
-            str(path) for path in (self.root / f"data/lake/curated/{table}/tenant_id={tenant_id}").rglob("*.parquet")
-        ]
-        select = f"select {columns} from read_parquet(?, hive_partitioning = false)"
-        return duckdb.connect().execute(select, [files]).fetchall() if files else []
+        lake, select = self.workspace.lake, f"select {columns} from read_parquet(?, hive_partitioning = false)"
+        with lake.reading(lake.keys(f"curated/{table}/tenant_id={tenant_id}")) as paths:
+            return duckdb.connect().execute(select, [list(map(str, paths))]).fetchall() if paths else []
 
     def failed(self):
         return self.workspace.ledger.packages.unresolved()

@@ -1,4 +1,4 @@
-"""Plain dbt on a tenant's staging data. It builds into the schema `dev`, and `curated` is never touched."""
+"""Plain dbt on a tenant's staging data. It builds into a development schema, and `curated` is never touched."""
 
 import shutil
 import subprocess
@@ -20,7 +20,34 @@ DEVELOPMENT_SCHEMA = "dev"
 
 
 def run_dbt(workspace: Workspace, tenant: Tenant, arguments: Sequence[str]) -> int:
-    """Returns dbt's exit status. It works on a copy, since DuckDB admits one process and runs must go on."""
+    """Returns dbt's exit status."""
+    return (_run_on_a_copy if tenant.engine == "duckdb" else _run_on_redshift)(workspace, tenant, arguments)
+
+
+def _run_on_redshift(workspace: Workspace, tenant: Tenant, arguments: Sequence[str]) -> int:
+    from kds_etl.warehouse.redshift.connection import password
+    from kds_etl.warehouse.redshift.names import development_schema
+
+    settings, schema = workspace.settings.redshift[tenant.warehouse], development_schema(tenant.id)
+    values = settings.model_dump(exclude_none=True) | {
+        "schema": schema,
+        "method": "database" if settings.password_env else "iam" if settings.cluster else "iam_role",
+    }
+    environment = dbt_environment(workspace.dbt_dir, workspace.data / "dbt" / tenant.id, tenant.engine)
+    environment |= {f"KDS_ETL_DBT_{name.upper()}": str(value) for name, value in values.items()}
+    # dbt scrubs variables with this prefix from its logs.
+    environment["DBT_ENV_SECRET_REDSHIFT_PASSWORD"] = password(settings) if settings.password_env else ""
+    project = workspace.project(tenant.engine)
+    with workspace.ledger.locks.hold(f"dbt.{tenant.id}"):
+        with workspace.warehouse(tenant) as warehouse:
+            if not project.error:
+                ensure_schema(workspace, tenant, warehouse)
+            expose_sources(warehouse, project, schema)
+        return subprocess.run(dbt_command(arguments), env=environment).returncode
+
+
+def _run_on_a_copy(workspace: Workspace, tenant: Tenant, arguments: Sequence[str]) -> int:
+    """DuckDB admits one process, and runs must go on."""
     folder = workspace.data / "dbt" / tenant.id
     copy = folder / "warehouse.duckdb"
     project = workspace.project(tenant.engine)

@@ -1,0 +1,81 @@
+"""Packs: the small objects of one business date's folder, in one ZIP file under their own names.
+
+Keys do not change, so nothing that points to an object, or to a row within one, has to. A loose object wins over a
+packed one. Whoever packs or unpacks holds the lock of the folder's source and tenant.
+"""
+
+import re
+import shutil
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+from zipfile import ZIP_DEFLATED, ZipFile
+
+if TYPE_CHECKING:
+    from kds_etl.lake.base import Lake
+
+PACK = "_packed.zip"
+_FILES_AT_ONCE = 200
+
+
+def day_folder(key: str) -> str | None:
+    match = re.match(r"(?:raw|normalized)/[^/]+/tenant_id=[^/]+/business_date=[\d-]{10}(?=/)", key)
+    return match[0] if match else None
+
+
+def pack(lake: "Lake", folder: str, keys: Sequence[str]) -> None:
+    """Add objects to the folder's pack. They are deleted only once the stored pack has been read back."""
+    names = [key.removeprefix(f"{folder}/") for key in keys]
+    with ExitStack() as stack:
+        path = stack.enter_context(lake.writing(f"{folder}/{PACK}"))
+        archive = stack.enter_context(ZipFile(path, "w", ZIP_DEFLATED, compresslevel=1, strict_timestamps=False))
+        if earlier := _open(lake, folder, stack):
+            for name in sorted(set(earlier.namelist()) - set(names)):
+                archive.writestr(name, earlier.read(name))
+        for start in range(0, len(keys), _FILES_AT_ONCE):
+            with lake.reading_loose(keys[start : start + _FILES_AT_ONCE]) as paths:
+                for name, member in zip(names[start:], paths, strict=False):
+                    archive.write(member, name)
+    with ExitStack() as stack:
+        stored = _open(lake, folder, stack)
+        if not stored or stored.testzip() or not set(names) <= set(stored.namelist()):
+            raise OSError(f"{lake.url(f'{folder}/{PACK}')} is not as it was written. Its objects were left in place.")
+    lake.delete(keys)
+
+
+def unpack(lake: "Lake", folder: str) -> None:
+    """Make every object of the folder loose again, so that it can be listed, replaced, deleted or read by others."""
+    with ExitStack() as stack:
+        if not (archive := _open(lake, folder, stack)):
+            return
+        loose = set(lake.keys(folder))
+        for name in archive.namelist():
+            if f"{folder}/{name}" not in loose:
+                lake.put(f"{folder}/{name}", archive.read(name))
+    lake.delete([f"{folder}/{PACK}"])
+
+
+def extract(lake: "Lake", keys: Collection[str], scratch: Path) -> dict[str, Path]:
+    """Local copies of those of the objects that exist only in a pack."""
+    by_folder, found = defaultdict(set), dict[str, Path]()
+    for key in keys:
+        if folder := day_folder(key):
+            by_folder[folder].add(key)
+    for folder, wanted in by_folder.items():
+        with ExitStack() as stack:
+            if archive := _open(lake, folder, stack):
+                packed = {f"{folder}/{name}": name for name in archive.namelist()}
+                for key in wanted.intersection(packed).difference(lake.keys(folder)):
+                    found[key] = scratch / f"{len(found)}{Path(key).suffix[:16]}"
+                    with archive.open(packed[key]) as member, found[key].open("wb") as file:
+                        shutil.copyfileobj(member, file)
+    return found
+
+
+def _open(lake: "Lake", folder: str, stack: ExitStack) -> ZipFile | None:
+    with suppress(FileNotFoundError):
+        [path] = stack.enter_context(lake.reading_loose([f"{folder}/{PACK}"]))
+        return stack.enter_context(ZipFile(path))
+    return None

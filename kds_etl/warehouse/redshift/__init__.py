@@ -1,0 +1,1 @@
+"""A warehouse in a pair of schemas of a Redshift database."""

@@ -1,0 +1,75 @@
+"""Logs in to Redshift, and sorts its errors by what can be done about them."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import redshift_connector
+from botocore.exceptions import BotoCoreError, ClientError
+
+from kds_etl.settings.production import Redshift
+from kds_etl.warehouse.base import SqlError, WarehouseUnavailableError
+
+# The longest silence from the server, and so the longest statement.
+_TIMEOUT_SECONDS = 2 * 3600
+# The classes of SQLSTATE that blame the statement or its data. A missing privilege is cured by a grant, so is retried.
+_STATEMENT_FAULT = re.compile(r"0A|21|22|23|25|2B|3F|42(?!501)|54")
+# Redshift reports a serialization failure (1023) and a table outside the snapshot (1018) as internal errors.
+_CONFLICT = re.compile(r"40001|40P01|XX000 (?:10(?:18|23)\b|.*(?:isolation violation|concurrent transaction))")
+
+
+class ConflictError(WarehouseUnavailableError):
+    """A concurrent transaction got in the way. The whole transaction may be tried again."""
+
+
+def connect(settings: Redshift) -> Any:
+    """In autocommit, so that a read leaves no transaction, snapshot or lock behind."""
+    login: dict[str, object] = {"iam": True, "region": settings.region}
+    if settings.password_env:
+        login = {"user": settings.user, "password": password(settings)}
+    elif settings.cluster:
+        login |= {"cluster_identifier": settings.cluster, "db_user": settings.user}
+    else:
+        login |= {"is_serverless": True, "serverless_work_group": settings.workgroup}
+    tls = {"ssl": False} if settings.sslmode == "disable" else {"ssl": True, "sslmode": settings.sslmode}
+    try:
+        connection = redshift_connector.connect(
+            host=settings.host,
+            port=settings.port,
+            database=settings.database,
+            application_name="kds_etl",
+            timeout=_TIMEOUT_SECONDS,
+            **tls,
+            **login,
+        )
+    except (redshift_connector.Error, BotoCoreError, ClientError, OSError) as error:
+        place = f"{settings.host}:{settings.port}/{settings.database}"
+        raise WarehouseUnavailableError(f"Could not log in to Redshift at {place}: {_read(error)[1]}") from None
+    connection.autocommit = True
+    return connection
+
+
+def password(settings: Redshift) -> str:
+    if not (value := os.environ.get(settings.password_env or "")):
+        raise WarehouseUnavailableError(f"Set the variable {settings.password_env} to Redshift's password.")
+    return value
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    try:
+        yield
+    except (redshift_connector.Error, OSError) as error:
+        state, message = _read(error)
+        if _CONFLICT.match(f"{state} {message}"):
+            raise ConflictError(message) from error
+        raise (SqlError if _STATEMENT_FAULT.match(state) else WarehouseUnavailableError)(message) from error
+
+
+def _read(error: Exception) -> tuple[str, str]:
+    """The SQLSTATE, if the server sent one, and the message. The driver's classes of error tell nothing."""
+    if error.args and isinstance(fields := error.args[0], dict):
+        return fields.get("C", ""), " ".join(fields[part] for part in "MDH" if fields.get(part))
+    return "", ": ".join(map(str, error.args))
