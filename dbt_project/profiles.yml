@@ -22,5 +22,5 @@ kds_etl:
       cluster_id: "{{ env_var('KDS_ETL_DBT_CLUSTER', '') }}"
       is_serverless: "{{ (env_var('KDS_ETL_DBT_WORKGROUP', '') != '') | as_bool }}"
       serverless_work_group: "{{ env_var('KDS_ETL_DBT_WORKGROUP', '') }}"
-      region: "{{ env_var('KDS_ETL_DBT_REGION', '') }}"
+      region: "{{ env_var('KDS_ETL_DBT_REGION', 'None') | as_native }}"
       sslmode: "{{ env_var('KDS_ETL_DBT_SSLMODE', 'verify-full') }}"

@@ -10,6 +10,10 @@ from kds_etl.operations.template import create_workspace
 from kds_etl.sources.registry import REGISTRY
 from tests.support.site import Site
 
+pytest_plugins = ["tests.support.production"]
+# For the tests that can be pointed at a real Redshift.
+OUTSIDE_ENVIRONMENT = dict(os.environ)
+
 for name in [name for name in os.environ if name.startswith(("AWS_", "DAGSTER_", "DBT_"))] + ["KDS_ETL_HOME"]:
     os.environ.pop(name, None)
 os.environ.update(
@@ -21,6 +25,11 @@ os.environ.update(
     DAGSTER_DISABLE_TELEMETRY="1",
     DO_NOT_TRACK="1",
 )
+
+
+@pytest.fixture(scope="session")
+def outside_environment():
+    return OUTSIDE_ENVIRONMENT
 
 
 @pytest.fixture(scope="session")

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import cache
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import sqlalchemy as sa
 
@@ -44,11 +44,8 @@ def ensure_format(engine: sa.Engine, locks: Locks) -> None:
 
 def upsert(engine: sa.Engine, table: sa.Table, values: Mapping[str, Any], changes: Mapping[str, Any]) -> sa.Insert:
     """Inserts `values` or, if their key is taken, applies `changes`. Two processes may do so at once."""
-    dialect = import_module(f"sqlalchemy.dialects.{engine.dialect.name}")
-    insert: sa.Insert = (
-        dialect.insert(table).values(values).on_conflict_do_update(index_elements=table.primary_key, set_=changes)
-    )
-    return insert
+    insert = import_module(f"sqlalchemy.dialects.{engine.dialect.name}").insert(table).values(values)
+    return cast(sa.Insert, insert.on_conflict_do_update(index_elements=table.primary_key, set_=changes))
 
 
 def _version(engine: sa.Engine) -> str | None:

@@ -75,10 +75,9 @@ def load_to_staging(context: StageContext, append: Callable[[StagingLoad], None]
 def tables_with_rows(warehouse: Warehouse, context: StageContext) -> list[StagingTable]:
     """The source's staging tables that hold rows of the context's raw batches."""
     tables, chosen = context.staging_tables, f"_etl_batch_id in ({literals(context.raw_batch_ids)})"
-    probes = [
-        f"select {n} from (select 1 as one from {t.sql_name} where {chosen} limit 1) as probe"
-        for n, t in enumerate(tables)
-    ]
+    # Redshift allows no LIMIT directly on a part of a union.
+    firsts = [f"(select 1 as one from {table.sql_name} where {chosen} limit 1)" for table in tables]
+    probes = [f"select {n} from {first} as probe" for n, first in enumerate(firsts)]
     return [tables[n] for (n,) in sorted(warehouse.query(" union all ".join(probes)))] if probes else []
 
 

@@ -20,10 +20,9 @@ def current_versions(workspace: Workspace, adapter: Adapter, tenant: Tenant, pro
     # Listing a location only to give it a name changes no row.
     special = {key: calendar for key, calendar in calendars.items() if calendar != default}
     declarations = project.declarations_version(adapter.source_type)
+    parsing = adapter.parsing_inputs(workspace, tenant)
     return {
-        "inputs": fingerprint(
-            default, special, tenant.warehouse, declarations, adapter.parsing_inputs(workspace, tenant)
-        ),
+        "inputs": fingerprint(default, special, tenant.warehouse, declarations, parsing),
         "models": fingerprint(project.fingerprint, project.error, tenant.model_dump(), workspace.settings.lake),
     }
 

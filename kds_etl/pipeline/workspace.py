@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from functools import cached_property
 from pathlib import Path
 
@@ -51,16 +51,8 @@ class Workspace:
 
     @contextmanager
     def warehouse(self, tenant: Tenant, *, read_only: bool = False) -> Iterator[Warehouse]:
-        with ExitStack() as stack:
-            # DuckDB admits one process. Redshift gives each reader a snapshot.
-            if tenant.engine == "duckdb" or not read_only:
-                stack.enter_context(self.warehouse_lock(tenant.id))
-            warehouse = open_warehouse(
-                self.settings,
-                tenant,
-                self.root,
-                lambda: self.lake,
-                lambda: self.ledger.locks.confirm(),
-                read_only=read_only,
-            )
-            yield stack.enter_context(closing(warehouse))
+        # DuckDB admits one process. Redshift gives each reader a snapshot.
+        lock = nullcontext() if read_only and tenant.engine == "redshift" else self.warehouse_lock(tenant.id)
+        services = (lambda: self.lake, lambda: self.ledger.locks.confirm())
+        with lock, closing(open_warehouse(self.settings, tenant, self.root, *services, read_only=read_only)) as opened:
+            yield opened

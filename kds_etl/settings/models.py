@@ -70,7 +70,7 @@ class Tenant(_WithSources):
     company_id: str
     timezone: ZoneName
     day_starts_at: WallClock = time(4)
-    locations: dict[str, Location] = {}
+    locations: dict[str, Location] = Field(default_factory=dict)
     warehouse: str = EMBEDDED
     min_seconds_between_runs: float | None = Field(None, ge=0, le=86_400)
 
@@ -119,9 +119,9 @@ class Settings(_WithSources):
     ledger: LedgerLocation = "data/ledger.sqlite"
     warehouse: str = EMBEDDED
     min_seconds_between_runs: float | None = Field(None, ge=0, le=86_400)
-    redshift: dict[str, Redshift] = {}
+    redshift: dict[str, Redshift] = Field(default_factory=dict)
     retention: Retention = Field(default_factory=Retention)
-    tenants: dict[TenantId, Tenant] = {}
+    tenants: dict[TenantId, Tenant] = Field(default_factory=dict)
 
     @model_validator(mode="before")
     @classmethod
@@ -139,10 +139,8 @@ class Settings(_WithSources):
     def _warehouses_are_usable(self) -> Self:
         if EMBEDDED in self.redshift:
             raise ValueError(f"redshift.{EMBEDDED}: that name means the embedded warehouse. Choose another")
-        chosen = {"warehouse": self.warehouse} | {
-            f"tenants.{t.id}.warehouse": t.warehouse for t in self.tenants.values()
-        }
-        for key, name in chosen.items():
+        chosen = {f"tenants.{tenant.id}.warehouse": tenant.warehouse for tenant in self.tenants.values()}
+        for key, name in ({"warehouse": self.warehouse} | chosen).items():
             if name not in (known := [EMBEDDED, *self.redshift]):
                 raise ValueError(f"{key}: give one of {', '.join(known)}, or add a [redshift.NAME] table")
             if name != EMBEDDED and not is_s3(self.lake):

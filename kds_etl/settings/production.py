@@ -70,7 +70,7 @@ class Redshift(Section):
 class Retention(Section):
     """`[retention]`: what `kds-etl compact` does, and when Dagster does the same."""
 
-    compact_after_days: int = Field(2, ge=1)
+    compact_after_days: int = Field(default=2, ge=1)
     # Unset, every run is kept.
-    keep_runs_days: int | None = Field(None, ge=1)
+    keep_runs_days: int | None = Field(default=None, ge=1)
     daily: bool = False

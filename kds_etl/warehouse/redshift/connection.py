@@ -33,7 +33,7 @@ def connect(settings: Redshift) -> Any:
         login |= {"cluster_identifier": settings.cluster, "db_user": settings.user}
     else:
         login |= {"is_serverless": True, "serverless_work_group": settings.workgroup}
-    tls = {"ssl": False} if settings.sslmode == "disable" else {"ssl": True, "sslmode": settings.sslmode}
+    login |= {"ssl": False} if settings.sslmode == "disable" else {"ssl": True, "sslmode": settings.sslmode}
     try:
         connection = redshift_connector.connect(
             host=settings.host,
@@ -41,7 +41,6 @@ def connect(settings: Redshift) -> Any:
             database=settings.database,
             application_name="kds_etl",
             timeout=_TIMEOUT_SECONDS,
-            **tls,
             **login,
         )
     except (redshift_connector.Error, BotoCoreError, ClientError, OSError) as error:

@@ -20,7 +20,7 @@ create function pg_last_unload_count() returns bigint language sql
     return current_setting('double.unloaded')::bigint;
 create function convert_timezone(text, text, timestamp) returns timestamp language sql immutable
     return ($3 at time zone $1) at time zone $2;
-create function dateadd(text, integer, timestamp) returns timestamp language sql immutable
+create function dateadd(text, bigint, timestamp) returns timestamp language sql immutable
     return $3 + $2 * ('1 ' || $1)::interval;
 create function datediff(text, timestamp, timestamp) returns bigint language sql immutable
     return extract(epoch from date_trunc($1, $3) - date_trunc($1, $2)) / extract(epoch from ('1 ' || $1)::interval);
