@@ -138,6 +138,15 @@ class PullSchedule:
     dates: Callable[[Tenant, datetime], Sequence[date]]
 
 
+@dataclass(frozen=True)
+class Probe:
+    """A check for `doctor`. `run` says what it found, or raises a KdsEtlError."""
+
+    subject: str
+    run: Callable[[], str]
+    fix: str
+
+
 StageFunction = Callable[[StageContext], StageResult]
 
 
@@ -162,6 +171,8 @@ class Adapter:
     # Whatever decides the normalized rows, besides the tenant's calendar and the staging declarations.
     # When it changes, the tenant is reprocessed from raw.
     parsing_inputs: Callable[[Workspace, Tenant], object] = lambda workspace, tenant: None
+    # What `doctor` tries for each tenant, such as its credentials.
+    probes: Callable[[Workspace, Tenant], list[Probe]] = lambda workspace, tenant: []
     # Lines that show a person the input in a package.
     preview: Callable[[Workspace, FailedPackage], list[str]] = lambda workspace, package: []
 

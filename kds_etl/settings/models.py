@@ -28,7 +28,7 @@ def _known_zone(name: str) -> str:
     return name
 
 
-def _slug(tenant_id: str) -> str:
+def checked_tenant_id(tenant_id: str) -> str:
     if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,39}", tenant_id):
         raise ValueError("a tenant id is up to 40 lower-case letters, digits, '-' and '_'")
     return tenant_id
@@ -42,7 +42,7 @@ def _wall_clock(value: time) -> time:
 
 ZoneName = Annotated[str, AfterValidator(_known_zone)]
 WallClock = Annotated[time, AfterValidator(_wall_clock)]
-TenantId = Annotated[str, AfterValidator(_slug)]
+TenantId = Annotated[str, AfterValidator(checked_tenant_id)]
 
 
 class Location(Section):

@@ -73,7 +73,7 @@ class RedshiftWarehouse(Warehouse):
     def create_temp_table(self, name: str, select: str, parameters: Parameters = None) -> None:
         # Redshift documents parameters only for SELECT, INSERT, UPDATE and DELETE.
         values = {key: "null" if value is None else string(str(value)) for key, value in (parameters or {}).items()}
-        self._replace_temporary(name, f"as\n{fill(select, values)}\n")
+        self._replace_temporary(name, f"as\n{self._filled(select, values)}\n")
 
     def temp_table(self, name: str, select: str, parameters: Parameters = None) -> int:
         self.create_temp_table(name, select, parameters)
@@ -94,7 +94,7 @@ class RedshiftWarehouse(Warehouse):
         return {f"{layers[schema]}.{name}" for schema, name in rows}
 
     def export(self, table: str, key: str) -> int:
-        with self._transfers.unload(f"select * from {self._qualified(table)}") as parts:
+        with self._transfers.unload(f"select * from {self._filled(table)}") as parts:
             self._confirm_lock()
             if not parts:
                 self._transfers.publish_empty(self._columns(table), key)
@@ -109,7 +109,7 @@ class RedshiftWarehouse(Warehouse):
         conditions += [f"service_date in ({literals(sorted(dated))})"] * bool(dated)
         if not conditions:
             return {}
-        select = f"select * from {self._qualified(table)} where {' or '.join(conditions)}"
+        select = f"select * from {self._filled(table)} where {' or '.join(conditions)}"
         with self._transfers.unload(select, partition_by="service_date") as parts:
             self._confirm_lock()
             for name, part in parts.items():
@@ -181,23 +181,23 @@ class RedshiftWarehouse(Warehouse):
         if name in self._temporary:
             self.execute(f"drop table {name}")
             self._temporary.remove(name)
-        self.execute(f"create temp table {name} {definition}")
+        self._send(f"create temp table {name} {definition}")
         self._temporary.add(name)
 
     def _columns(self, table: str) -> list[Column]:
         rows = self.query(
             "select attname, format_type(atttypid, atttypmod) from pg_catalog.pg_attribute "
-            f"where attrelid = cast({string(self._qualified(table))} as regclass) and attnum > 0 and not attisdropped "
+            f"where attrelid = cast({string(self._filled(table))} as regclass) and attnum > 0 and not attisdropped "
             "order by attnum"
         )
         return [Column(name, data_type) for name, data_type in rows]
 
-    def _qualified(self, sql: str) -> str:
-        return fill(sql, {layer: quote(name) for layer, name in self._schemas.items()})
+    def _filled(self, sql: str, values: Mapping[str, str] | None = None) -> str:
+        return fill(sql, {layer: quote(name) for layer, name in self._schemas.items()} | dict(values or {}))
 
     def _run(self, sql: str, parameters: Parameters) -> Any:
         used = {name: value for name, value in (parameters or {}).items() if f"${{{name}}}" in sql}
-        sql = fill(self._qualified(sql), {name: f":{name}" for name in used})
+        sql = self._filled(sql, {name: f":{name}" for name in used})
         return self._send_read_only(sql, used) if self._read_only else self._send(sql, used)
 
     def _send_read_only(self, sql: str, parameters: Parameters = None) -> Any:

@@ -40,7 +40,7 @@ def _correlations(tree):
         for column in _own(scope.expression, exp.Column):
             owner, levels = scope, 0
             while column.table and owner and column.table not in owner.selected_sources:
-                owner, levels = owner.parent, levels + (not owner.is_union)
+                owner, levels = owner.parent, levels + isinstance(owner.expression, exp.Select)
             if owner and levels:
                 yield scope.expression, levels
 
@@ -54,6 +54,11 @@ def _correlated(test):
 def _is_limited_operand(select):
     parent = select.parent
     return select.args.get("limit") and isinstance(parent, exp.Subquery) and isinstance(parent.parent, exp.SetOperation)
+
+
+def _is_reserved(name):
+    follows_dot = name.arg_key == "this" and isinstance(name.parent, exp.Column) and name.parent.table
+    return not name.quoted and not follows_dot and name.name.lower() in _RESERVED
 
 
 def _is_bare(*types):
@@ -115,7 +120,7 @@ BY_NODE = {
     "WITH inside a WITH": (exp.With, _defines_with_in_with),
     "correlation that skips a level": (exp.Query, _correlated(lambda query, levels: levels > 1)),
     "correlation beside a window": (exp.Query, _correlated(lambda query, levels: _own(query, exp.Window))),
-    "reserved word as a name": (exp.Identifier, lambda node: not node.quoted and node.name.lower() in _RESERVED),
+    "reserved word as a name": (exp.Identifier, _is_reserved),
     # Redshift keeps 127 bytes. PostgreSQL would cut at 63 without a word, and so hide a clash.
     "name above 63 bytes": (exp.Identifier, lambda node: len(node.name.encode()) > 63),
 }

@@ -1,0 +1,57 @@
+"""Packs the small files of closed days. No byte is lost, and no key changes."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+from kds_etl.lake import layout, packs
+from kds_etl.ledger.records import FailedPackage, utc_now
+from kds_etl.pipeline.workspace import Workspace
+
+_SMALL_BYTES = 4 << 20
+
+
+@dataclass(frozen=True)
+class Packed:
+    folder: str
+    files: int
+
+
+def compact(workspace: Workspace, source_type: str, tenant_id: str, after_days: int) -> Iterator[Packed]:
+    """A day is closed once it is `after_days` old in UTC and no stage has work on it."""
+    newest = utc_now().date() - timedelta(days=after_days)
+    for folder, day in _folders_with_small_files(workspace, source_type, tenant_id):
+        if day > newest:
+            continue
+        # For one folder at a time, so that live runs get their turn.
+        with workspace.source_lock(source_type, tenant_id):
+            ledger = workspace.ledger
+            if any(item.partition.business_date == day for item in ledger.checkpoints.waiting(source_type, tenant_id)):
+                continue
+            shown = _shown_to_people(ledger.packages.unresolved(source_type=source_type, tenant_id=tenant_id))
+            sizes = workspace.lake.sizes(folder)
+            keys = [key for key in sorted(sizes) if _is_small(key, sizes[key]) and not key.startswith(shown)]
+            if len(keys) + (f"{folder}/{packs.PACK}" in sizes) < 2:
+                continue
+            packs.pack(workspace.lake, folder, keys)
+        yield Packed(folder, len(keys))
+
+
+def _folders_with_small_files(workspace: Workspace, source_type: str, tenant_id: str) -> list[tuple[str, date]]:
+    small = set()
+    for layer in layout.raw, layout.normalized_day:
+        above = layer(source_type, tenant_id, date.min).rpartition("/")[0]
+        for key, size in workspace.lake.sizes(above).items():
+            if _is_small(key, size) and (folder := packs.day_folder(key)):
+                small.add(folder)
+    return [(folder, date.fromisoformat(folder.rpartition("=")[2])) for folder in sorted(small)]
+
+
+def _is_small(key: str, size: int) -> bool:
+    return size < _SMALL_BYTES and not key.endswith(f"/{packs.PACK}")
+
+
+def _shown_to_people(packages: list[FailedPackage]) -> tuple[str, ...]:
+    """`failed show` tells a person where these keys and folders are, so they stay where they can be opened."""
+    named = (value for package in packages for value in (*package.files, *package.details.values()))
+    return tuple(value for value in named if isinstance(value, str) and packs.day_folder(value))

@@ -1,0 +1,161 @@
+"""Tries each service that the settings name, and says how to mend what fails. No data is loaded or changed."""
+
+import os
+import secrets
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+from sqlalchemy.exc import DBAPIError
+
+from kds_etl.errors import KdsEtlError
+from kds_etl.lake import layout
+from kds_etl.pipeline.adapter import Adapter
+from kds_etl.pipeline.registry import Registry
+from kds_etl.pipeline.workspace import Workspace
+from kds_etl.settings.models import Tenant
+from kds_etl.settings.production import Redshift, is_postgresql, is_s3
+from kds_etl.warehouse import duckdb_file
+from kds_etl.warehouse.sql import Column
+
+# No tenant's id starts with an underscore.
+_NO_TENANT = "_doctor"
+_DISK_FIX = "Check that its folder can be written and that the disk has room."
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: str
+    status: Literal["ok", "warning", "failed"]
+    message: str
+    fix: str | None = None
+
+
+def examine(registry: Registry, root: Path) -> Iterator[Finding]:
+    try:
+        workspace = registry.open(root)
+    except (KdsEtlError, OSError) as error:
+        yield Finding("settings", "failed", str(error), "Correct that. The other checks need the settings.")
+        return
+    settings = workspace.settings
+    yield Finding("settings", "ok", f"tenants: {len(settings.tenants)}")
+    s3_fix = "Check the bucket's name, the AWS_* variables, and that the role may list, get, put and delete there."
+    yield (lake := _try("lake", partial(_lake, workspace), s3_fix if is_s3(settings.lake) else _DISK_FIX))
+    server_fix = "Check the `ledger` URL, PGPASSWORD, the network, and that the user may create tables there."
+    fix = server_fix if is_postgresql(settings.ledger) else _DISK_FIX
+    yield (ledger := _try("ledger", partial(_ledger, workspace), fix))
+    for engine in sorted({"duckdb", *(tenant.engine for tenant in settings.tenants.values())}):
+        yield _try(f"models for {engine}", partial(_models, workspace, engine), "Correct the model that dbt names.")
+    for name, database in settings.redshift.items():
+        yield from _redshift(workspace, name, database, has_lake=lake.status == "ok")
+    for tenant in settings.tenants.values():
+        if tenant.engine == "duckdb" and lake.status == ledger.status == "ok":
+            fix = "Close any program that has the file open. If it is damaged, delete it and run with --reset."
+            yield _try(f"warehouse of {tenant.id}", partial(_duckdb, workspace, tenant), fix)
+    for adapter in registry:
+        yield from _source(workspace, adapter)
+    yield from _local_parts(workspace)
+
+
+def _try(check: str, probe: Callable[[], str], fix: str) -> Finding:
+    try:
+        return Finding(check, "ok", probe())
+    except (KdsEtlError, OSError, DBAPIError) as error:
+        return Finding(check, "failed", str(error.orig if isinstance(error, DBAPIError) else error).strip(), fix)
+
+
+def _lake(workspace: Workspace) -> str:
+    lake, folder = workspace.lake, f"{layout.transfers(_NO_TENANT)}/{secrets.token_hex(8)}"
+    lake.put(key := f"{folder}/probe", b"probe")
+    seen = lake.keys(folder), lake.get(key)
+    lake.delete([key])
+    if seen != ([key], b"probe"):
+        raise KdsEtlError("An object that was written could not be listed and read back.")
+    return f"{lake.url('')} can be written, listed, read and cleared"
+
+
+def _ledger(workspace: Workspace) -> str:
+    ledger = workspace.ledger
+    with ledger.locks.hold("doctor"):
+        ledger.notes.put(_NO_TENANT, "probe", "", True)
+        ledger.notes.delete(_NO_TENANT, "probe")
+    return f"{workspace.settings.ledger} can be written and locked"
+
+
+def _models(workspace: Workspace, engine: str) -> str:
+    project = workspace.project(engine)
+    project.require_compiled()
+    return f"{len(project.models)} models and {len(project.tests)} tests compile"
+
+
+def _duckdb(workspace: Workspace, tenant: Tenant) -> str:
+    if not duckdb_file(workspace.root, tenant.id).exists():
+        return "its first run will create it"
+    with workspace.warehouse(tenant, read_only=True) as warehouse:
+        return f"{len(warehouse.relations())} tables and views"
+
+
+def _redshift(workspace: Workspace, name: str, settings: Redshift, *, has_lake: bool) -> Iterator[Finding]:
+    from kds_etl.warehouse.redshift.warehouse import RedshiftWarehouse
+
+    def connected() -> closing[RedshiftWarehouse]:
+        return closing(RedshiftWarehouse(settings, _NO_TENANT, lambda: workspace.lake))
+
+    def log_in() -> str:
+        with connected() as warehouse:
+            return f"logged in as {warehouse.query('select cast(current_user as varchar(128))')[0][0].strip()}"
+
+    def may_create() -> str:
+        with connected() as warehouse:
+            [(allowed,)] = warehouse.query("select has_database_privilege(current_database(), 'create')")
+        if not allowed:
+            raise KdsEtlError("The user may not create schemas.")
+        return "the user may create schemas"
+
+    def round_trip() -> str:
+        key = f"{layout.transfers(_NO_TENANT)}/{secrets.token_hex(8)}.parquet"
+        with connected() as warehouse:
+            try:
+                warehouse.export("(select cast(7 as integer) as n) as probe", key)
+                warehouse.attach_parquet("etl_probe", [Column("n", "integer")], [key])
+            finally:
+                workspace.lake.delete([key])
+            if warehouse.query("select n from etl_probe") != [(7,)]:
+                raise KdsEtlError("A row that was unloaded did not come back.")
+        return "a row went to the lake and back"
+
+    login = f"user and {settings.password_env}" if settings.password_env else "the role's right to get credentials"
+    yield (found := _try(f"redshift.{name}", log_in, f"Check host, port, database, the network, and {login}."))
+    if found.status == "ok":
+        grant = f"Run: grant create, temp on database {settings.database} to that user."
+        yield _try(f"redshift.{name} privileges", may_create, grant)
+    if found.status == "ok" and has_lake:
+        fix = "Attach `iam_role` to Redshift, let it read and write the lake, and keep the bucket in Redshift's region."
+        yield _try(f"redshift.{name} UNLOAD and COPY", round_trip, fix)
+
+
+def _source(workspace: Workspace, adapter: Adapter) -> Iterator[Finding]:
+    tenants, name = workspace.settings.tenants_using(adapter.source_type), adapter.source_type
+    if tenants and (backlog := adapter.backlog):
+        fix = f"Check the queue or folder that the {name} settings name, and the right to read it."
+        yield _try(f"{name} input", lambda: f"{backlog(workspace).count:,} waiting", fix)
+    for tenant in tenants:
+        for probe in adapter.probes(workspace, tenant):
+            yield _try(f"{name} of {tenant.id}, {probe.subject}", probe.run, probe.fix)
+
+
+def _local_parts(workspace: Workspace) -> Iterator[Finding]:
+    """Mixing shared and local stores is right on one machine, and splits the data on two."""
+    settings = workspace.settings
+    if not is_postgresql(settings.ledger):
+        local = ["the ledger and its locks"] * is_s3(settings.lake)
+    else:
+        local = ["the lake"] * (not is_s3(settings.lake))
+        local += [f"the warehouse of {t.id}" for t in settings.tenants.values() if t.engine == "duckdb"]
+        local += ["Dagster's runs"] * (not os.environ.get("DAGSTER_HOME"))
+    if local:
+        fix = "Stay on one machine, or set `ledger`, `lake`, `warehouse` and DAGSTER_HOME to shared services."
+        yield Finding("several machines", "warning", f"Only this machine has {', '.join(local)}.", fix)
