@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from kds_etl.cli import develop, failed, files, inspect, run, setup, simulate
+from kds_etl.cli import develop, failed, files, inspect, run, setup, simulate, upkeep
 from kds_etl.errors import KdsEtlError, UsageError
 
 
@@ -31,6 +31,9 @@ for command in (
     failed.failed,
     files.validate,
     files.withdraw,
+    upkeep.doctor,
+    upkeep.compact,
+    upkeep.remove_tenant,
 ):
     cli.add_command(command)
 

@@ -33,7 +33,9 @@ def doctor(as_json: bool) -> None:
 
 @click.command()
 @any_tenant_option
-@click.option("--after-days", type=click.IntRange(1), help="Pack days at least this old. [retention] gives the default.")
+@click.option(
+    "--after-days", type=click.IntRange(1), help="Pack days at least this old. [retention] gives the default."
+)
 @click.option("--keep-runs-days", type=click.IntRange(1), help="Delete finished Dagster runs older than this.")
 def compact(tenant_id: str | None, after_days: int | None, keep_runs_days: int | None) -> None:
     """Pack the small files of closed days, and prune old Dagster runs if asked to."""

@@ -8,6 +8,7 @@ import dagster as dg
 from kds_etl.orchestration.assets import source_assets, source_job
 from kds_etl.orchestration.documentation import Documentation
 from kds_etl.orchestration.resources import resources
+from kds_etl.orchestration.retention import retention_schedule
 from kds_etl.orchestration.schedules import source_schedules
 from kds_etl.orchestration.sensors import source_sensor
 from kds_etl.orchestration.specs import unscheduled_specs
@@ -34,7 +35,7 @@ def build_definitions(root: Path, registry: Registry) -> dg.Definitions:
         assets=assets,
         jobs=jobs,
         sensors=sensors,
-        schedules=schedules,
+        schedules=[*schedules, retention_schedule(root, registry, workspace.settings.retention)],
         resources=resources(root, registry, lambda batch, result: None),
         executor=dg.in_process_executor,
     )
@@ -43,5 +44,7 @@ def build_definitions(root: Path, registry: Registry) -> dg.Definitions:
 @dg.definitions
 def defs() -> dg.Definitions:
     # Dagster is pinned because of these two, and would repeat the warning for each asset in every process.
-    warnings.filterwarnings("ignore", "Virtual assets|Specifying a partitions_def on an AssetCheckSpec", dg.PreviewWarning)
+    warnings.filterwarnings(
+        "ignore", "Virtual assets|Specifying a partitions_def on an AssetCheckSpec", dg.PreviewWarning
+    )
     return build_definitions(current_root(), REGISTRY)

@@ -7,6 +7,7 @@ from kds_etl.pipeline.publishing import curated_to_s3
 from kds_etl.settings.loading import SourceSections
 from kds_etl.sources.brink_pos.extract import extract_raw
 from kds_etl.sources.brink_pos.normalize import normalize_load, preview
+from kds_etl.sources.brink_pos.probes import probes
 from kds_etl.sources.brink_pos.schedules import default_dates, schedules
 from kds_etl.sources.brink_pos.settings import SOURCE, BrinkSettings
 from kds_etl.sources.brink_pos.staging import load_to_staging
@@ -29,5 +30,6 @@ BRINK_POS = Adapter(
     default_dates=default_dates,
     schedules=schedules,
     parsing_inputs=lambda workspace, tenant: _READER_VERSION,
+    probes=probes,
     preview=preview,
 )

@@ -36,7 +36,7 @@ class Client:
             "LocationToken": _token(settings.location_token_env[location_id]),
         }
 
-    def call(self, operation: Operation, day: date) -> Reply:
+    def call(self, operation: Operation, day: date, *, retry: bool = True) -> Reply:
         """Retries what may pass, then raises BrinkError."""
         back_off, wait = list(BACK_OFF_SECONDS), 0.0
         while True:
@@ -44,7 +44,7 @@ class Client:
                 with self._pacer.turn(self._location_id, operation.name, wait):
                     return self._post(operation, day)
             except BrinkError as error:
-                if not (error.is_transient and back_off):
+                if not (retry and error.is_transient and back_off):
                     raise BrinkError(f"{operation.name}: {self._without_tokens(str(error))}") from None
                 wait = max(back_off.pop(0), min(error.retry_after, _LONGEST_RETRY_AFTER))
 

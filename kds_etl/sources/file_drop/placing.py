@@ -39,10 +39,11 @@ def placed_rows_sql(contract: Contract, load: Load, table: StagingTable, limits:
     key = f"md5(to_json(list_value({', '.join(f'cast({value(name)} as varchar)' for name in load.key)})))"
     order = f"coalesce(md5(cast({value(load.order)} as varchar)), _key)" if load.order else "_key"
     own = [column.name for column in table.declared if column.name not in PLACED_COLUMNS]
+    texts = {name: (f"cast({value(name)} as varchar)", contract.columns[name].header) for name in own}
     too_long = "".join(
-        f" when strlen(cast({value(name)} as varchar)) > {limits[name]} then "
-        + literal(f"have a {contract.columns[name].header} longer than the {limits[name]} bytes that staging declares")
-        for name in own
+        f" when strlen({text}) > {limits[name]} or contains({text}, chr(0)) then "
+        + literal(f"have a {header} longer than the {limits[name]} bytes that staging declares, or with a NUL")
+        for name, (text, header) in (texts | {"location_id": ("calendars.location_id", "location")}).items()
         if name in limits
     )
     return f"""

@@ -33,7 +33,9 @@ def connect(settings: Redshift) -> Any:
         login |= {"cluster_identifier": settings.cluster, "db_user": settings.user}
     else:
         login |= {"is_serverless": True, "serverless_work_group": settings.workgroup}
-    login |= {"ssl": False} if settings.sslmode == "disable" else {"ssl": True, "sslmode": settings.sslmode}
+    login["ssl"] = settings.sslmode != "disable"
+    if login["ssl"]:
+        login["sslmode"] = settings.sslmode
     try:
         connection = redshift_connector.connect(
             host=settings.host,

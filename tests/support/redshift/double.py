@@ -73,7 +73,9 @@ class _Session:
 
     def executed(self, sql):
         self._double.statements.append(sql)
-        self._is_in_transaction = sql.startswith("begin") or (self._is_in_transaction and sql not in ("commit", "rollback"))
+        self._is_in_transaction = sql.startswith("begin") or (
+            self._is_in_transaction and sql not in ("commit", "rollback")
+        )
 
     def _translate(self, sql, has_parameters):
         if sql.startswith(("copy ", "unload ")):

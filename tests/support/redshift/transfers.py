@@ -48,7 +48,9 @@ def copy(sql, tables, s3):
             raise RefusedError("content_length is not the file's size")
         file = pq.read_table(io.BytesIO(content))
         if file.num_columns != len(types):
-            raise RefusedError(f"unmatched number of columns: {len(types)} in the table, {file.num_columns} in the file")
+            raise RefusedError(
+                f"unmatched number of columns: {len(types)} in the table, {file.num_columns} in the file"
+            )
         columns = [_checked(column, data_type) for column, data_type in zip(file.columns, types, strict=True)]
         rows += zip(*columns, strict=True)
     return match[1], rows
@@ -77,7 +79,11 @@ def unload(sql, cursor, s3, rows_per_file=None):
     for folder, rows in folders.items():
         size = rows_per_file or len(rows)
         for n, start in enumerate(range(0, len(rows), size)):
-            table, file, name = pa.Table.from_pylist(rows[start : start + size], schema), io.BytesIO(), f"{n:03}.parquet"
+            table, file, name = (
+                pa.Table.from_pylist(rows[start : start + size], schema),
+                io.BytesIO(),
+                f"{n:03}.parquet",
+            )
             pq.write_table(table, file)
             s3.put_object(Bucket=bucket, Key=key + folder + name, Body=file.getvalue())
             meta = {"content_length": len(file.getvalue()), "record_count": len(table)}

@@ -69,7 +69,9 @@ def changes_sql(
 
 
 # A default schema is left out, since the unwrapped form often does not name it.
-ORIGIN = "left(concat_ws('.', database_name, nullif(nullif(schema_name, 'public'), 'dbo')), 256)"
+_ORIGIN = "concat_ws('.', database_name, nullif(nullif(schema_name, 'public'), 'dbo'))"
+# It is only compared, so a digest can stand in for one that Redshift could not store.
+ORIGIN = f"if(strlen({_ORIGIN}) > 256 or contains({_ORIGIN}, chr(0)), md5({_ORIGIN}), {_ORIGIN})"
 
 
 def _keeping_long_decimals(body: str, tables: Sequence[CapturedTable]) -> str:
