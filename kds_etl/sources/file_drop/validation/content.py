@@ -43,11 +43,11 @@ class Content:
 
 def read_content(text: pa.Table, header: Header, date_order: DateOrder, has_typed_cells: bool) -> Content:
     reader = _Reader(text, header, date_order, has_typed_cells)
-    lines = text["_line"].combine_chunks()
+    lines, absent = text["_line"].combine_chunks(), pa.repeat(pa.scalar("", pa.string()), text.num_rows)
     columns, unreadable = {"_line": lines}, []
     for name, column in header.contract.columns.items():
-        texts = text[name] if name in header.positions else pa.chunked_array([pa.repeat("", text.num_rows)])
-        distinct = pc.dictionary_encode(texts).combine_chunks()
+        texts = text[name].combine_chunks() if name in header.positions else absent
+        distinct = texts.dictionary_encode()
         reading, rows = reader.read(distinct.dictionary, column), distinct.indices
         columns |= {name: reading.value.take(rows), f"_text_{name}": texts}
         if reading.offset is not None:

@@ -10,6 +10,7 @@ from typing import Any, TextIO
 
 import adbc_driver_sqlite.dbapi as sqlite
 import duckdb
+import pyarrow as pa
 import xlsxwriter
 
 from kds_etl.sources.file_drop.validation.audit import ADMIN_TABLES
@@ -75,13 +76,6 @@ def read_issues(
             yield from (dict(zip(ISSUE_FIELDS, row, strict=True)) for row in rows)
 
 
-def export_content(db: duckdb.DuckDBPyConnection, tables: dict[str, list[str]], folder: Path) -> None:
-    """Start the SQLite export with each file's declared columns, as the file wrote them."""
-    (folder / DATABASE).unlink(missing_ok=True)
-    cells = {table: ", ".join(f'_text_{name} as "{name}"' for name in names) for table, names in tables.items()}
-    _export(db, {table: f"select _line, {columns} from {table}" for table, columns in cells.items()}, folder)
-
-
 def write(report: Report, folder: Path) -> None:
     with (folder / "diagnostics.json").open("w", encoding="utf-8") as file:
         parts = {name: getattr(report, name) for name in ("session", "entries", "states", "executions")}
@@ -91,7 +85,8 @@ def write(report: Report, folder: Path) -> None:
     (folder / "diagnostics.md").write_text(_markdown(report), encoding="utf-8")
     (folder / "diagnostics.xlsx").write_bytes(_workbook(report))
     if report.db:
-        _export(report.db, {table: f"from {table}" for table in ADMIN_TABLES}, folder)
+        for table in ADMIN_TABLES:
+            export(folder, table, report.db.table(table).to_arrow_reader(100_000))
 
 
 def write_json_array(rows: Iterable[Row], file: TextIO) -> None:
@@ -101,11 +96,12 @@ def write_json_array(rows: Iterable[Row], file: TextIO) -> None:
     file.write("\n]\n")
 
 
-def _export(db: duckdb.DuckDBPyConnection, queries: dict[str, str], folder: Path) -> None:
-    with sqlite.connect(str(folder / DATABASE)) as connection, connection.cursor() as cursor:
-        for table, query in queries.items():
-            cursor.adbc_ingest(table, db.sql(query).to_arrow_reader(100_000), mode="replace")
-        connection.commit()
+def export(folder: Path, table: str, rows: pa.Table | pa.RecordBatchReader) -> None:
+    """Add a table to the SQLite export."""
+    with sqlite.connect(str(folder / DATABASE), autocommit=True) as connection, connection.cursor() as cursor:
+        # Waiting for the disk would take most of the time, and the export can be made again.
+        cursor.execute("pragma synchronous = off")
+        cursor.adbc_ingest(table, rows, mode="replace")
 
 
 def _markdown(report: Report) -> str:

@@ -4,6 +4,7 @@ import os
 import uuid
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
@@ -86,6 +87,7 @@ class Session:
         self.catalog, self.options, self.folder = catalog, options, folder
         self.entries: list[Entry] = []
         self._audit = Audit()
+        self._exporter = ThreadPoolExecutor(1)
         self._record: dict[str, Any] = {
             "session_id": uuid.uuid4().hex,
             "format_version": FORMAT_VERSION,
@@ -137,6 +139,7 @@ class Session:
 
     def _prepare(self, documents: Iterable[Document]) -> Iterable[Document]:
         self.folder.mkdir(parents=True, exist_ok=True)
+        (self.folder / diagnostics.DATABASE).unlink(missing_ok=True)
         return documents
 
     def _init(self, documents: Iterable[Document]) -> Iterable[Document]:
@@ -188,7 +191,11 @@ class Session:
         # Letting go of the reading frees the file's bytes.
         return [Ingested(entry, replace(header, reading=lambda: iter(())), body.text, grid.has_typed_cells)]
 
-    def _ensure_content(self, files: list[Ingested]) -> list[Entry]:
+    def _ensure_content(self, files: list[Ingested]) -> list[Future[None]]:
+        # SQLite takes as long to store the text as the checks take, so it does that meanwhile.
+        exports = [
+            self._exporter.submit(diagnostics.export, self.folder, file.entry.table, file.text) for file in files
+        ]
         order = list(self.catalog.contracts)
         passed: dict[str, list[str]] = defaultdict(list)
         for file in sorted(files, key=lambda file: order.index(file.header.contract.name)):
@@ -206,7 +213,7 @@ class Session:
             [(entry.rows_passed,)] = self._audit.db.execute(f"select count(*) {entry.passed_sql}").fetchall()
             passed[file.header.contract.name].append(entry.passed_sql)
             self._move(entry, Status.CHECKED)
-        return [entry for entry in self.entries if entry.status == Status.CHECKED]
+        return exports
 
     def _apply(self, rule: Rule, file: Ingested, passed: dict[str, list[str]]) -> None:
         check = compile_rule(rule, file.header, file.entry.table, passed)
@@ -230,11 +237,12 @@ class Session:
             fix = f"Correct the rule in the contract {file.header.contract.name}."
             raise Refusal(Issue("rule_crashed", message, fix, column=column)) from error
 
-    def _emit(self, checked: list[Entry]) -> None:
-        tables = {entry.table: list(entry.contract.columns) for entry in checked if entry.contract}
-        diagnostics.export_content(self._audit.db, tables, self.folder)
+    def _emit(self, exports: list[Future[None]]) -> None:
+        for export in exports:
+            export.result()
 
     def _finish(self, status: str, error: str | None = None) -> None:
+        self._exporter.shutdown()
         self._audit.move(None, status, error)
         self._record |= {"status": status, "error": error, "finished_at": now()}
         report = self._report()

@@ -1,6 +1,7 @@
 """Finds a grid's header, recognises its contract by it, and takes the rows below as text."""
 
 import re
+from array import array
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -16,7 +17,9 @@ from kds_etl.sources.file_drop.validation.issues import Issue, Refusal
 from kds_etl.sources.file_drop.validation.options import ReadOptions
 
 HEAD_ROWS = 50
-CHUNK_ROWS = 20_000
+# Few enough to stay in the processor's cache until Arrow has them.
+CHUNK_ROWS = 500
+ROW = pa.list_(pa.string())
 TOTALS_LABEL = re.compile(r"\W*(grand |sub[ -]?)?(totals?|sum)\b(\s*\(.*\))?\W*", re.IGNORECASE)
 
 
@@ -143,7 +146,7 @@ def read_body(header: Header) -> Body:
     # The extra position keeps the result a tuple when the contract has one column.
     pick = itemgetter(*header.positions.values(), *([0] if len(header.positions) == 1 else []))
     width, anchor, is_plain = screen.width, screen.anchor, screen.is_plain
-    lines: list[int] = []
+    lines = array("q")
     kept: list[tuple[str, ...]] = []
     chunks = []
     for line, cells in chain(head, rows):
@@ -152,19 +155,16 @@ def read_body(header: Header) -> Body:
             lines.append(line)
             kept.append(pick(cells))
             if len(kept) == CHUNK_ROWS:
-                chunks.append(_columns(header, lines, kept))
-                lines, kept = [], []
-    body = Body(pa.concat_tables([*chunks, _columns(header, lines, kept)]), screen.issues, screen.malformed_rows)
+                chunks.append(pa.array(kept, ROW))
+                kept.clear()
+    picked = pa.chunked_array([*chunks, pa.array(kept, ROW)])
+    columns = {name: pc.list_element(picked, n).combine_chunks() for n, name in enumerate(header.positions)}
+    numbers = pa.Array.from_buffers(pa.int64(), len(lines), [None, pa.py_buffer(lines)])
+    body = Body(pa.table({"_line": numbers, **columns}), screen.issues, screen.malformed_rows)
     if not body.text.num_rows and not body.malformed_rows:
         fix = "Check the period that was exported, unless nothing happened in it."
         body.issues.append(Issue("no_rows", "The file has a header and no rows.", fix, severity="warning"))
     return body
-
-
-def _columns(header: Header, lines: list[int], rows: list[tuple[str, ...]]) -> pa.Table:
-    cells = pa.array(rows, pa.list_(pa.string()))
-    columns = {name: pc.list_element(cells, n) for n, name in enumerate(header.positions)}
-    return pa.table({"_line": pa.array(lines, pa.int64()), **columns})
 
 
 class _Screen:
