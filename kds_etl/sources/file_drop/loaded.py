@@ -56,7 +56,7 @@ def named(files: list[LoadedFile], name: str) -> list[LoadedFile]:
             break
     else:
         raise UsageError(f"No file called {name!r} is loaded. `kds-etl withdraw` with no FILE lists those that are.")
-    if len({file.drop for file in found}) > 1 and len({file.content for file in found}) > 1:
+    if len({frozenset(file.content for file in found if file.drop == drop) for drop in {f.drop for f in found}}) > 1:
         listed = "".join(f"\n  {file.id}  {file.name}, received {file.received}, {file.rows:,} rows" for file in found)
         raise UsageError(f"{name!r} names several files. Give the id of the one to withdraw:{listed}")
     contents = {file.content for file in found}

@@ -131,6 +131,9 @@ class Opener:
         self._allow(sum(member.file_size for member in members))
         if any(member.flag_bits & 1 for member in members):
             raise Refusal(Issue("unreadable", "The ZIP has a password.", "Send it without a password."))
+        if {member.compress_type for member in members} - {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}:
+            # The other methods cannot be stopped at the size that a member declares.
+            raise Refusal(Issue("format", "The ZIP uses an unusual compression.", "Make it again with Deflate."))
         if "xl/workbook.xml" in archive.namelist():
             yield from self._open_workbook(name, archive, content)
             return
@@ -157,7 +160,8 @@ class Opener:
             content = _with_errors_as_text(parts)
         del parts, sheets
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        filled = [sheet for title in workbook.sheet_names if (sheet := workbook.get_sheet_by_name(title)).height]
+        every = (workbook.get_sheet_by_name(title, load_merged_cells=False) for title in workbook.sheet_names)
+        filled = [sheet for sheet in every if sheet.height]
         if not filled:
             raise Refusal(Issue("empty", "The workbook is empty.", EXPORT_AGAIN))
         for sheet in filled:
@@ -256,6 +260,9 @@ def _cell_text(cell: object, is_timed: bool) -> str:
     if isinstance(cell, float):
         # Fifteen digits are all that a spreadsheet keeps; the rest is noise from binary fractions.
         return f"{cell:.15G}"
+    if isinstance(cell, datetime):
+        # A fraction of a day may fall just short of the second that was typed.
+        return str((cell + timedelta(milliseconds=5)).replace(microsecond=0) if cell.microsecond >= 995_000 else cell)
     if isinstance(cell, timedelta):
         return f"{round(cell.total_seconds())} seconds"
     if type(cell) is date and is_timed:

@@ -23,6 +23,8 @@ class OtherDateOrder(BadValue):
 
 INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1b\x7f\u200b\u200e\u200f\u2060\ufeff]")
 MAX_TEXT_BYTES, MAX_ID_BYTES = 1024, 256
+# All that a spreadsheet keeps of a number.
+SPREADSHEET_DIGITS = 15
 
 
 def cleanse(text: str) -> str:
@@ -39,13 +41,18 @@ def read_text(text: str, limit: int = MAX_TEXT_BYTES) -> str:
 
 
 NUMERIC_ID = re.compile(r"(\d+|[1-9]\d{0,2}(?:,\d{3})+)(?:\.0+|,00?)?", re.ASCII)
-ROUNDED_ID = re.compile(r"\d(?:[.,]\d+)?E\+\d+", re.ASCII | re.IGNORECASE)
+EXPONENT_ID = re.compile(r"(\d)(?:[.,](\d+))?E\+(\d{1,3})", re.ASCII | re.IGNORECASE)
 
 
 def read_id(text: str) -> str:
+    if text.isdecimal():
+        return read_text(unicodedata.normalize("NFKC", text), MAX_ID_BYTES)
     if number := NUMERIC_ID.fullmatch(text):
         return read_text(number[1].replace(",", ""), MAX_ID_BYTES)
-    if ROUNDED_ID.fullmatch(text):
+    if number := EXPONENT_ID.fullmatch(text):
+        digits, length = number[1] + (number[2] or ""), int(number[3]) + 1
+        if len(digits.rstrip("0")) <= length <= min(len(digits), SPREADSHEET_DIGITS):
+            return digits[:length]
         raise BadValue(
             "is an id that a spreadsheet has rounded", "Send the file as it was exported, without saving it again."
         )
@@ -92,8 +99,10 @@ def needs_decimal_mark(text: str) -> bool:
 
 def read_number(text: str, scale: int, mark: str | None) -> Decimal:
     number = Decimal(text) if PLAIN_NUMBER.fullmatch(text) else _spelled_number(text, mark)
-    if number.adjusted() >= 18 - scale:
-        raise BadValue("is too large", f"Write a number with at most {18 - scale} digits before the point.")
+    if number.adjusted() >= SPREADSHEET_DIGITS - scale:
+        raise BadValue(
+            "is too large", f"Write a number with at most {SPREADSHEET_DIGITS - scale} digits before the point."
+        )
     exact = round(number, scale)
     if abs(exact - number) > FLOAT_NOISE:
         if not scale:
