@@ -78,7 +78,14 @@ def main() -> None:
     parser.add_argument("frictionless", type=Path)
     parser.add_argument("--rows", type=int, default=1_000_000)
     arguments = parser.parse_args()
-    validate = [str(Path(sys.executable).with_name("kds-etl")), "validate", "orders.csv", "--json"]
+    validate = [
+        str(Path(sys.executable).with_name("kds-etl")),
+        "validate",
+        "orders.csv",
+        "--json",
+        "--out",
+        "diagnostics",
+    ]
     with tempfile.TemporaryDirectory() as name:
         folder, ours = Path(name), []
         for rows in (arguments.rows // 10, arguments.rows):

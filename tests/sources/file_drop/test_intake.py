@@ -1,9 +1,11 @@
 import os
 
+import dagster as dg
 import pytest
 
 from kds_etl.errors import UsageError
 from kds_etl.lake.folder import FolderLake
+from kds_etl.orchestration.definitions import build_definitions
 from kds_etl.pipeline import inbox
 from kds_etl.pipeline.adapter import IntakeRequest
 from kds_etl.sources.file_drop.dropboxes import S3Dropbox
@@ -79,3 +81,17 @@ def test_an_s3_prefix_is_emptied_but_not_its_neighbour(new_dropbox, aws, tmp_pat
     with dropbox.taking(dropbox.waiting()[0], tmp_path / "copy"):
         s3.put_object(Bucket="drops", Key="acme2/c.csv", Body=b"newer")
     assert s3.get_object(Bucket="drops", Key="acme2/c.csv")["Body"].read() == b"newer"
+
+
+def test_the_sensor_takes_a_file_in_and_asks_for_its_run(new_dropbox):
+    site = new_dropbox("settle_seconds = 0")
+    site.drop("a.csv", b"x")
+    definitions = build_definitions(site.root, site.registry)
+    with (
+        dg.DagsterInstance.ephemeral() as instance,
+        dg.build_sensor_context(instance=instance, definitions=definitions) as context,
+        dg.partition_loading_context(dynamic_partitions_store=instance),
+    ):
+        [request] = definitions.resolve_sensor_def("file_drop_sensor").evaluate_tick(context).run_requests
+    assert request.partition_key.endswith("|acme")
+    assert taken(site) == [("a.csv", b"x")]

@@ -31,7 +31,7 @@ def rules_of(header: Header) -> Iterator[Rule]:
     """The contract's rules, less those about optional columns that this file does not have."""
     for name, column in header.contract.columns.items():
         if column.required is True:
-            yield Required(rule="required", column=[name], severity=column.severity)
+            yield Required.model_validate({"rule": "required", "column": name, "severity": column.severity})
     for rule in header.contract.rules:
         if isinstance(rule, Required | Condition) or header.positions.keys() & set(rule.columns):
             yield rule
