@@ -1,6 +1,7 @@
 """Commands for people who change the models or watch the pipeline."""
 
 import os
+import runpy
 import sys
 
 import click
@@ -15,6 +16,7 @@ def dev(port: int) -> None:
     from kds_etl.orchestration.documentation import Documentation
     from kds_etl.orchestration.instance import dagster_home, open_instance
     from kds_etl.orchestration.partitions import sync_tenants
+    from kds_etl.pipeline import heartbeat
     from kds_etl.sources.registry import REGISTRY
 
     workspace = open_workspace()
@@ -23,11 +25,17 @@ def dev(port: int) -> None:
     with open_instance(workspace) as instance:
         sync_tenants(instance, workspace, [adapter.source_type for adapter in REGISTRY])
     home = dagster_home(workspace)
-    environment = os.environ | {"DAGSTER_HOME": str(home), "KDS_ETL_HOME": str(workspace.root)}
+    os.environ.update(DAGSTER_HOME=str(home), KDS_ETL_HOME=str(workspace.root))
     arguments = ["dev", "--host", "127.0.0.1", "--port", str(port), "-w", str(workspace.root / "workspace.yaml")]
     # From its home, or Dagster would warn that it ignores the dagster.yaml beside it.
     os.chdir(home)
-    os.execve(sys.executable, [sys.executable, "-m", "dagster", *arguments], environment)
+    sys.argv = ["dagster", *arguments]
+    try:
+        # In this process, so that Dagster gets the signals and `status` can be told that the stop was meant.
+        runpy.run_module("dagster", run_name="__main__")
+    finally:
+        for adapter in REGISTRY:
+            heartbeat.sign_off(workspace, adapter.source_type, heartbeat.DAEMON)
 
 
 @click.command(context_settings={"ignore_unknown_options": True})

@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from kds_etl.cli import develop, failed, files, inspect, run, setup, simulate, upkeep
+from kds_etl.cli import develop, failed, files, inspect, on_call, run, setup, simulate, upkeep
 from kds_etl.errors import KdsEtlError, UsageError
 
 
@@ -26,6 +26,8 @@ for command in (
     develop.compile_models,
     run.run,
     run.rebuild,
+    on_call.status,
+    on_call.trace,
     inspect.query,
     inspect.batches,
     failed.failed,

@@ -8,6 +8,7 @@ import click
 from kds_etl.cli.output import printable
 from kds_etl.identity import Stage
 from kds_etl.ledger.records import Batch, Counts, utc_now
+from kds_etl.operations.webhook import notify
 from kds_etl.orchestration.launcher import Launcher, RunFailure
 from kds_etl.pipeline.adapter import Adapter, IntakeReport, IntakeRequest, StageResult
 from kds_etl.pipeline.intake import run_intake
@@ -59,6 +60,8 @@ class Progress:
             click.echo("Done." if self._batches else "Nothing was waiting.")
         if waiting := sum(package.count for package in self._workspace.ledger.packages.unresolved()):
             click.echo(f"{waiting:,} set aside in all. `kds-etl failed list` says why.")
+        for unsent in {notify(self._workspace, adapter) for adapter in REGISTRY} - {None}:
+            self.say(f"Warning: {unsent}")
         if self._failed:
             raise SystemExit(1)
 

@@ -71,6 +71,13 @@ class Checkpoints:
             batch_id: str | None = connection.scalar(query.order_by(batches.c.number.desc()).limit(1))
         return batch_id
 
+    def with_input_left_out(self, source_type: str, tenant_id: str) -> list[str]:
+        """The ids of the raw batches that had duplicates, or input that was set aside."""
+        counted = sa.select(checkpoints.c.raw_batch_id).where(checkpoints.c.duplicate + checkpoints.c.set_aside > 0)
+        query = sa.select(_raw.batch_id).filter_by(source_type=source_type, tenant_id=tenant_id)
+        with self._engine.connect() as connection:
+            return list(connection.scalars(query.where(_raw.batch_id.in_(counted)).order_by(_raw.number)))
+
     def rewind(self, source_type: str, tenant_id: str, stage: Stage, **equal: object) -> None:
         """Make the stage take again the raw batches that are past it. The caller holds the source's lock."""
         past = _raw.next_stage.is_(None) | _raw.next_stage.in_(stage.later)

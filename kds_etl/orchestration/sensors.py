@@ -7,8 +7,10 @@ import dagster as dg
 
 from kds_etl.errors import KdsEtlError
 from kds_etl.identity import Trigger
+from kds_etl.operations.webhook import notify
 from kds_etl.orchestration.liveness import fail_abandoned_runs
 from kds_etl.orchestration.partitions import LANE_TAG, lane, partition_key, run_tags, sync_tenants
+from kds_etl.pipeline import heartbeat
 from kds_etl.pipeline.adapter import Adapter, IntakeRequest
 from kds_etl.pipeline.intake import run_intake
 from kds_etl.pipeline.planning import fail_abandoned_batches, pending_partitions
@@ -42,6 +44,8 @@ def source_sensor(root: Path, registry: Registry, adapter: Adapter, job: Any) ->
             problems = [str(error)]
         for problem in problems:
             context.log.error(problem)
+        if heartbeat.beat(workspace, adapter.source_type, heartbeat.DAEMON) and (unsent := notify(workspace, adapter)):
+            context.log.error(unsent)
         fail_abandoned_batches(workspace)
         fail_abandoned_runs(context.instance, workspace)
         busy = {run.tags.get(LANE_TAG) for run in context.instance.get_runs(dg.RunsFilter(statuses=_UNFINISHED))}

@@ -17,16 +17,15 @@ from pathlib import Path
 from sqlalchemy.exc import OperationalError
 
 from kds_etl.errors import KdsEtlError, UsageError
-from kds_etl.ledger.records import Batch, Counts, Partition, utc_now
+from kds_etl.ledger.records import Batch, Counts, Partition
+from kds_etl.operations.webhook import notify
 from kds_etl.orchestration.launcher import Launcher, RunFailure
+from kds_etl.pipeline import heartbeat
 from kds_etl.pipeline.adapter import Adapter, IntakeRequest, StageResult
 from kds_etl.pipeline.intake import run_intake
 from kds_etl.pipeline.planning import pending_partitions
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.sources.registry import REGISTRY
-
-# A ledger note with the time at which a worker was last alive.
-HEARTBEAT_NOTE = "worker_seen_at"
 
 _MOST_PROCESSES = 4
 # A process is then replaced, which bounds whatever a library may leak.
@@ -66,7 +65,7 @@ class Worker:
         finally:
             self._pool.shutdown()
         self._collect()
-        self._workspace.ledger.notes.delete(source_type, HEARTBEAT_NOTE)
+        heartbeat.sign_off(self._workspace, source_type, heartbeat.WORKER)
         self._say("Stopped.")
 
     def _turn(self, launcher: Launcher) -> None:
@@ -81,7 +80,9 @@ class Worker:
         workspace = self._workspace
         if time.monotonic() > self._next_housekeeping:
             self._next_housekeeping = time.monotonic() + _HOUSEKEEPING_EVERY_SECONDS
-            workspace.ledger.notes.put(self._adapter.source_type, HEARTBEAT_NOTE, "", utc_now().isoformat())
+            heartbeat.beat(workspace, self._adapter.source_type, heartbeat.WORKER)
+            if unsent := notify(workspace, self._adapter):
+                self._say(f"Error: {unsent}")
             launcher.tidy(workspace)
         if time.monotonic() > self._next_intake:
             is_idle = not self._running and not self._next_intake and not self._due()

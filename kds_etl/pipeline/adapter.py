@@ -1,10 +1,10 @@
 """What a source gives the framework, and what its stages get and return."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from enum import StrEnum
 from typing import Any
 
@@ -14,6 +14,7 @@ from kds_etl.ledger.records import Batch, Counts, FailedPackage, Partition, RawB
 from kds_etl.pipeline.dbt.project import Project, StagingTable
 from kds_etl.pipeline.executor import CuratedExecutor
 from kds_etl.pipeline.inbox import Arrival
+from kds_etl.pipeline.tracing import Ticket, TraceStep
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.settings.loading import SourceSections
 from kds_etl.settings.models import Tenant
@@ -136,6 +137,8 @@ class PullSchedule:
     cron: str
     description: str
     dates: Callable[[Tenant, datetime], Sequence[date]]
+    # The longest time between two ticks. A day has 25 hours when the clocks go back.
+    apart: timedelta = timedelta(hours=25)
 
 
 @dataclass(frozen=True)
@@ -175,6 +178,8 @@ class Adapter:
     probes: Callable[[Workspace, Tenant], list[Probe]] = lambda workspace, tenant: []
     # Lines that show a person the input in a package.
     preview: Callable[[Workspace, FailedPackage], list[str]] = lambda workspace, package: []
+    # A ticket's curated row and the raw input behind it. Empty if the ticket is not this source's.
+    trace: Callable[[Ticket], Iterable[TraceStep]] = lambda ticket: ()
 
     def __post_init__(self) -> None:
         if list(self.stages) != list(Stage):

@@ -14,6 +14,8 @@ from kds_etl.warehouse.sql import fill, literals
 
 # A ledger note: the version of each model at its last whole build, so that `status` need not open the warehouse.
 BUILT_NOTE = "built"
+# In place of a version once two have written rows, so that undoing an edit does not hide the rows that it wrote.
+_MIXED = "mixed"
 
 
 def staging_to_curated(context: StageContext) -> StageResult:
@@ -59,7 +61,8 @@ def _execute(context: StageContext, warehouse: Warehouse, state: WarehouseState,
         else:
             targets.append(scoped_target(model, bind))
             written[model.name] = written_table(model.name)
-            state[f"built:{model.relation}"] = state[f"built:{model.relation}"] or model.version
+            is_uniform = state[f"built:{model.relation}"] in (None, model.version)
+            state[f"built:{model.relation}"] = model.version if is_uniform else _MIXED
         changed.add(model.relation)
     state[f"rebuild:{source_type}"] = None
     report = context.executor.execute(

@@ -8,7 +8,7 @@ from kds_etl.errors import KdsEtlError
 from kds_etl.identity import Stage, Trigger
 from kds_etl.lake import layout, packs
 from kds_etl.ledger.records import Batch, FailedPackage, Partition, RawBatch, fingerprint
-from kds_etl.pipeline import inbox, retries
+from kds_etl.pipeline import inbox, remarks, retries
 from kds_etl.pipeline.adapter import PIECE_SIZE, Adapter, SetAside, StageContext, StageResult
 from kds_etl.pipeline.executor import CuratedExecutor, RolledBackError
 from kds_etl.pipeline.versions import apply_changes, current_versions
@@ -120,7 +120,11 @@ class PartitionRun:
             details = error.report.as_details() if isinstance(error, RolledBackError) else {}
             self._ledger.fail(batch, describe_error(error), details)
             retries.record_failure(self.workspace, batch, error, fingerprint(self._versions))
+            if not (arrivals or raw_batches):
+                # A failed pull leaves nothing pending, and a good pull of another day would hide it.
+                remarks.record(self.workspace, self.partition, stage, [describe_error(error)])
             raise
+        remarks.record(self.workspace, self.partition, stage, result.errors, result.warnings)
         retries.record_success(self.workspace, batch)
         self.observe(batch, result)
         return batch, result

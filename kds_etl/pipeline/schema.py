@@ -80,6 +80,9 @@ class SchemaPlan:
         project, state = self._project, self._state
         tables: list[StagingTable | Model] = [*project.staging_of(*self._sources), *project.tables_of(*self._sources)]
         changes = [Statement(sql) for table in tables for sql in self._migrate(table)]
+        for relation in state.relations - project.relations.keys():
+            # The table of a removed model stays but falls behind, so it is built whole if the model comes back.
+            state[f"built:{relation}"] = None
         views = {view.relation for view in project.views}
         version = fingerprint([view.sql for view in project.views], sorted(views), sorted(self._sources))
         if changes or state["views_version"] != version or not views <= state.relations:

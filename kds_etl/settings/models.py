@@ -119,6 +119,8 @@ class Settings(_WithSources):
     ledger: LedgerLocation = "data/ledger.sqlite"
     warehouse: str = EMBEDDED
     min_seconds_between_runs: float | None = Field(None, ge=0, le=86_400)
+    # How long input may wait before `status` calls it a problem.
+    late_after_minutes: float = Field(15, gt=0, le=525_600)
     redshift: dict[str, Redshift] = Field(default_factory=dict)
     retention: Retention = Field(default_factory=Retention)
     tenants: dict[TenantId, Tenant] = Field(default_factory=dict)

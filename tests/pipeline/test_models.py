@@ -80,7 +80,9 @@ def test_changed_logic_applies_to_new_rows_and_rebuild_applies_it_to_history(sit
     site.run()
     channels = "select distinct channel, one from kds_tickets order by 1"
     assert site.rows(channels) == [("COUNTER", 1), ("counter", None)]
+    assert "kds_tickets, kds_ticket_items come from earlier logic" in site.cli("status").out
     site.cli("rebuild")
+    assert "rebuild" not in site.cli("status").out
     assert site.rows(channels) == [("COUNTER", 1)] == site.published("kds_tickets", "distinct channel, one")
 
 
@@ -91,6 +93,10 @@ def test_a_model_that_does_not_compile_damages_nothing_and_is_not_retried(site):
     assert "'join_calender' is undefined" in site.cli("run", "kds_cdc", status=1).err
     assert site.rows("from kds_tickets order by all") == before
     assert pending_partitions(site.workspace, site.registry["kds_cdc"], unattended=True) == []
+    assert [[p["kind"] for p in row["problems"]] for row in site.cli("status", "--json", status=1).json] == [
+        ["models"],
+        ["stopped"],
+    ]
     site.edit(f"{MODELS}/kds_tickets.sql", "join_calender", "join_calendar")
     assert len(pending_partitions(site.workspace, site.registry["kds_cdc"], unattended=True)) == 1
     site.run()

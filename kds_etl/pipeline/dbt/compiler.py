@@ -43,6 +43,15 @@ class Compiler:
     def is_compiled(self, engine: str) -> bool:
         return (self._cache_dir / engine / self.fingerprint()).is_dir()
 
+    def known(self, engine: str) -> Project | None:
+        """As `project`, but None where that would have to compile or wait."""
+        folder = self._cache_dir / engine / self.fingerprint()
+        if folder.is_dir():
+            return _load(folder)
+        failure = folder.with_name("failure.txt")
+        fingerprint, _, error = failure.read_text().partition("\n") if failure.exists() else ("", "", "")
+        return replace(self.last_good(engine), error=error) if fingerprint == folder.name else None
+
     def project(self, engine: str) -> Project:
         """The project as its files are now or, if they do not compile, the last good one with dbt's `error`."""
         home = self._cache_dir / engine

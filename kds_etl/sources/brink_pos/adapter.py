@@ -11,6 +11,7 @@ from kds_etl.sources.brink_pos.probes import probes
 from kds_etl.sources.brink_pos.schedules import default_dates, schedules
 from kds_etl.sources.brink_pos.settings import SOURCE, BrinkSettings
 from kds_etl.sources.brink_pos.staging import load_to_staging
+from kds_etl.sources.brink_pos.trace import trace
 
 # Raise this when a release reads the same replies differently, so that tenants are reprocessed.
 _READER_VERSION = 1
@@ -32,4 +33,5 @@ BRINK_POS = Adapter(
     parsing_inputs=lambda workspace, tenant: _READER_VERSION,
     probes=probes,
     preview=preview,
+    trace=trace,
 )

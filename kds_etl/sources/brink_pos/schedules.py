@@ -11,7 +11,8 @@ from kds_etl.sources.brink_pos.settings import tenant_settings
 def schedules(tenant: Tenant) -> list[PullSchedule]:
     settings, start = tenant_settings(tenant), tenant.day_starts_at
     minutes = "0" if settings.poll_minutes == 60 else f"*/{settings.poll_minutes}"
-    today = PullSchedule("today", f"{minutes} * * * *", "Pulls the day that is being traded.", _open_days)
+    apart = timedelta(minutes=settings.poll_minutes)
+    today = PullSchedule("today", f"{minutes} * * * *", "Pulls the day that is being traded.", _open_days, apart)
     # An hour into the new day, by when the registers have run their end of day.
     nightly_cron = f"{start.minute} {(start.hour + 1) % 24} * * *"
     nightly = PullSchedule("nightly", nightly_cron, "Pulls recent days again.", _recent_days)

@@ -16,6 +16,7 @@ from kds_etl.settings.models import Tenant
 from kds_etl.sources.file_drop.decisions import decide
 from kds_etl.sources.file_drop.intake import backlog, intake
 from kds_etl.sources.file_drop.settings import CONTRACTS_FOLDER, SOURCE, FileDropSettings, tenant_settings
+from kds_etl.sources.file_drop.trace import trace
 from kds_etl.sources.file_drop.validation.issues import describe
 
 # Raise this when a release reads the same raw bytes differently, so that tenants are reprocessed.
@@ -68,4 +69,5 @@ FILE_DROP = Adapter(
     arrivals_per_batch=200,
     parsing_inputs=_parsing_inputs,
     preview=_preview,
+    trace=trace,
 )

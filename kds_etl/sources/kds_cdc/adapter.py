@@ -13,6 +13,7 @@ from kds_etl.sources.kds_cdc.normalize.stage import normalize_load
 from kds_etl.sources.kds_cdc.packages import preview
 from kds_etl.sources.kds_cdc.settings import SOURCE, CdcSettings, TenantCdcSettings, shared_settings, tenant_settings
 from kds_etl.sources.kds_cdc.staging.stage import load_to_staging
+from kds_etl.sources.kds_cdc.trace import trace
 
 # Raise this when a release reads the same raw bytes differently, so that tenants are reprocessed.
 _READER_VERSION = 1
@@ -47,4 +48,5 @@ KDS_CDC = Adapter(
     backlog=backlog,
     parsing_inputs=_parsing_inputs,
     preview=preview,
+    trace=trace,
 )

@@ -1,0 +1,112 @@
+"""Commands for whoever is on call."""
+
+import os
+from dataclasses import asdict
+from textwrap import indent
+from typing import TYPE_CHECKING
+
+import click
+
+from kds_etl.cli.options import any_tenant_option, json_option, open_workspace, tenant_option
+from kds_etl.cli.output import print_json, print_table, printable
+from kds_etl.errors import KdsEtlError, UsageError
+
+if TYPE_CHECKING:
+    from kds_etl.operations.status import Status
+
+
+@click.command()
+@any_tenant_option
+@json_option
+@click.option("--notify", is_flag=True, help="Also send new problems to the webhook in KDS_ETL_WEBHOOK_URL.")
+@click.option("--forget-silent", is_flag=True, help="Stop expecting a daemon or worker that has gone silent.")
+def status(tenant_id: str | None, as_json: bool, notify: bool, forget_silent: bool) -> None:
+    """Show how each tenant and source is doing. Exits with 1 if something needs attention."""
+    from kds_etl.operations import webhook
+    from kds_etl.operations.status import source_status
+    from kds_etl.pipeline import heartbeat
+    from kds_etl.sources.registry import REGISTRY
+
+    workspace = open_workspace()
+    tenant = workspace.settings.tenant(tenant_id) if tenant_id else None
+    if notify and not os.environ.get(webhook.URL_VARIABLE, "").strip():
+        raise UsageError(f"--notify needs the webhook's URL in {webhook.URL_VARIABLE}.")
+    rows, unsent = [], []
+    for adapter in (adapter for adapter in REGISTRY if not tenant or tenant.uses(adapter.source_type)):
+        if forget_silent and (last := heartbeat.last_beat(workspace, adapter.source_type)) and last.is_silent:
+            heartbeat.sign_off(workspace, adapter.source_type, last.by)
+        rows += [row for row in source_status(workspace, adapter) if not tenant or row.tenant_id in (None, tenant.id)]
+        if notify and (error := webhook.notify(workspace, adapter)):
+            unsent.append(error)
+    if as_json:
+        print_json(asdict(row) | {"needs_attention": bool(row.problems)} for row in rows)
+    else:
+        _show(rows)
+    if unsent:
+        raise KdsEtlError(unsent[0])
+    if any(row.problems for row in rows):
+        raise SystemExit(1)
+
+
+def _show(rows: list["Status"]) -> None:
+    from kds_etl.operations.status import ago, span
+
+    print_table(
+        ["source", "tenant", "state", "last success", "lag", "pending", "set aside"],
+        (
+            (
+                row.source_type,
+                row.tenant_id or "(all)",
+                ", ".join(dict.fromkeys(problem.kind.upper() for problem in row.problems)) or "ok",
+                ago(row.last_success_at) if row.last_success_at else "never" if row.tenant_id else "",
+                "unknown" if row.lag_seconds is None else span(row.lag_seconds) if row.pending else "",
+                row.pending,
+                row.set_aside,
+            )
+            for row in rows
+        ),
+    )
+    for row in rows:
+        if lines := [f"{problem.kind.upper()}: {problem.message}" for problem in row.problems] + row.notices:
+            click.echo(f"\n{row.source_type}, {row.tenant_id or 'all tenants'}")
+            click.echo(indent(printable("\n".join(lines)), "  "))
+    click.echo()
+    if set_aside := sum(row.set_aside for row in rows):
+        click.echo(f"{set_aside:,} set aside. `kds-etl failed list` says why.")
+    problems = sum(len(row.problems) for row in rows)
+    click.echo(f"Problems that need attention: {problems}." if problems else "Nothing needs attention.")
+
+
+@click.command()
+@click.argument("ticket_id", metavar="TICKET")
+@tenant_option
+@click.option("--location", "location_id", help="Only this location. Several may use the same id.")
+@json_option
+def trace(ticket_id: str, tenant_id: str, location_id: str | None, as_json: bool) -> None:
+    """Follow a ticket from its curated row to the raw input behind it.
+
+    TICKET is its ticket_id in curated.kds_tickets or curated.kitchen_tickets.
+    """
+    from kds_etl.pipeline.tracing import Ticket
+    from kds_etl.sources.registry import REGISTRY
+
+    workspace = open_workspace()
+    ticket = Ticket(workspace, workspace.settings.tenant(tenant_id), ticket_id, location_id)
+    adapters = [adapter for adapter in REGISTRY if ticket.tenant.uses(adapter.source_type)]
+    steps = [(adapter.source_type, step) for adapter in adapters for step in adapter.trace(ticket)]
+    if not steps:
+        where = f" at location {location_id}" if location_id else ""
+        raise KdsEtlError(
+            f"{tenant_id} has no ticket {ticket_id!r}{where}. `kds-etl status` shows whether input is still waiting."
+        )
+    if as_json:
+        print_json({"source_type": source_type} | asdict(step) for source_type, step in steps)
+        return
+    heading = None
+    for source_type, step in sorted(steps, key=lambda item: (item[0], item[1].location_id or "")):
+        if heading != (heading := f"Ticket {ticket_id} at location {step.location_id or 'unknown'}, {source_type}"):
+            click.echo(printable(f"{heading}\n"))
+        facts = step.row or {"batch": step.batch_id, "from": step.origin, "raw": step.raw_url, "message": step.message}
+        width = max(map(len, facts))
+        lines = [f"  {name:<{width}}  {value}" for name, value in facts.items() if value is not None]
+        click.echo(printable("\n".join([step.summary, *lines, ""])))
