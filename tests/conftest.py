@@ -14,9 +14,8 @@ pytest_plugins = ["tests.support.production"]
 # For the tests that can be pointed at a real Redshift.
 OUTSIDE_ENVIRONMENT = dict(os.environ)
 
-for name in [
-    name for name in os.environ if name.startswith(("AWS_", "DAGSTER_", "DBT_", "KDS_ETL_HOME", "KDS_ETL_WEBHOOK"))
-]:
+_CLEARED = ("AWS_", "DAGSTER_", "DBT_", "KDS_ETL_HOME", "KDS_ETL_WEBHOOK_URL")
+for name in [name for name in os.environ if name.startswith(_CLEARED)]:
     os.environ.pop(name, None)
 os.environ.update(
     AWS_ACCESS_KEY_ID="test",

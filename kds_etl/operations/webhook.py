@@ -3,6 +3,7 @@
 import html
 import os
 from contextlib import suppress
+from typing import Any
 
 from kds_etl.errors import KdsEtlError
 from kds_etl.ledger.locks import LockTakenError
@@ -53,7 +54,7 @@ def _post(url: str, events: list[Event]) -> None:
     ]
     lines += [f"... and {len(events) - _MOST_LINES} more."] * (len(events) > _MOST_LINES)
     # A chat would read <...> in an error's text as a link or a mention.
-    body = {"text": html.escape("\n".join(lines), quote=False), "events": events}
+    body: dict[str, Any] = {"text": html.escape("\n".join(lines), quote=False), "events": events}
     try:
         status = requests.post(url, json=body, timeout=_TIMEOUT_SECONDS, allow_redirects=False).status_code
     except (requests.RequestException, ValueError) as error:

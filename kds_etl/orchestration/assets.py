@@ -15,6 +15,7 @@ from kds_etl.orchestration.liveness import SOURCE_TAG
 from kds_etl.orchestration.partitions import partition_of, partitions_definition
 from kds_etl.orchestration.resources import Pipeline
 from kds_etl.orchestration.specs import LAYERS, stage_specs
+from kds_etl.pipeline import remarks
 from kds_etl.pipeline.adapter import Adapter
 from kds_etl.pipeline.dbt.project import Project
 from kds_etl.pipeline.executor import RolledBackError
@@ -86,8 +87,10 @@ def _stage_asset(
         elif stage == Stage.CURATED_TO_S3:
             counts = pipeline.workspace.ledger.checkpoints.reconciliation(partition)
             yield reporting.reconciliation(keys[0], counts)
-            if not counts.reconciles:
-                pipeline.errors.append(f"The partition's counts do not reconcile: {counts}.")
+            faults = [] if counts.reconciles else [f"The partition's counts do not reconcile: {counts}."]
+            pipeline.errors += faults
+            with pipeline.workspace.source_lock(partition.source_type, partition.tenant_id):
+                remarks.record(pipeline.workspace, partition, "reconciliation", faults)
         pipeline.errors += [message for _, result in outcome for message in result.errors]
         if pipeline.errors and _is_last_of_run(context, stage):
             raise dg.Failure("\n".join(pipeline.errors))
