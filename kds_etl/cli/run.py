@@ -54,7 +54,7 @@ def run(source: str, tenant_id: str | None, dates: list[date] | None, reset: boo
         if reset:
             stored = workspace.ledger.checkpoints.business_dates(source, tenant.id)
             chosen += [Partition(source, tenant.id, day) for day in stored if not dates or day in dates]
-        elif adapter.default_dates:
+        elif not adapter.intake:
             chosen += [Partition(source, tenant.id, day) for day in dates or adapter.default_dates(workspace, tenant)]
     with progress.launcher() as launcher:
         launcher.tidy(workspace)

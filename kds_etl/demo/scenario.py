@@ -5,6 +5,7 @@ from datetime import UTC, date, datetime, timedelta
 
 from kds_etl.sources.synthetic_kds.simulation import FRY, GRILL, Order, Restaurant, simulate_day
 
+DAYS = 7
 # By tenant, then by name.
 RESTAURANTS = {
     "burger-barn": {
@@ -43,9 +44,9 @@ def database_of(tenant_id: str) -> str:
 
 
 def simulate_week() -> Week:
-    """The last seven days that have ended in every kitchen."""
+    """The last days that have ended in every kitchen."""
     today = (datetime.now(UTC) - timedelta(hours=12)).date()
-    days = [today - timedelta(days=days_ago) for days_ago in range(7, 0, -1)]
+    days = [today - timedelta(days=days_ago) for days_ago in range(DAYS, 0, -1)]
     kitchens = [
         Kitchen(tenant_id, name, restaurant, {day: simulate_day(restaurant, day) for day in days})
         for tenant_id, restaurants in RESTAURANTS.items()

@@ -9,7 +9,7 @@ from kds_etl.orchestration.assets import source_assets, source_job
 from kds_etl.orchestration.documentation import Documentation
 from kds_etl.orchestration.resources import resources
 from kds_etl.orchestration.retention import retention_schedule
-from kds_etl.orchestration.schedules import source_schedules
+from kds_etl.orchestration.schedules import SourceSchedules
 from kds_etl.orchestration.sensors import source_sensor
 from kds_etl.orchestration.specs import unscheduled_specs
 from kds_etl.pipeline.registry import Registry
@@ -30,7 +30,10 @@ def build_definitions(root: Path, registry: Registry) -> dg.Definitions:
         assets += own
         jobs.append(job := source_job(adapter, own))
         sensors.append(source_sensor(root, registry, adapter, job))
-        schedules += source_schedules(workspace, registry, adapter, job)
+        if adapter.schedules:
+            timed = SourceSchedules(workspace, registry, adapter, job)
+            schedules += timed.schedules()
+            sensors.append(timed.stand_in_sensor())
     return dg.Definitions(
         assets=assets,
         jobs=jobs,
