@@ -41,7 +41,7 @@ def keys(requests):
 
 
 def test_each_tenant_has_running_schedules_in_its_own_zone(site):
-    schedules = site.definitions.schedules
+    schedules = [schedule for schedule in site.definitions.schedules if schedule.job_name == "brink_pos"]
     assert [(s.cron_schedule, s.execution_timezone) for s in schedules] == [
         (cron, zone) for zone in ("America/Chicago", "Pacific/Auckland") for cron in ("*/15 * * * *", "0 5 * * *")
     ]

@@ -13,7 +13,7 @@ select
     order_items.is_voided,
     order_items.is_deleted,
     order_items.is_cleared,
-    not (order_items.is_voided or order_items.is_deleted or order_items.is_cleared) as is_live,
+    not order_items.is_voided and not order_items.is_deleted and not order_items.is_cleared as is_live,
     order_items.business_date as service_date,
     order_items.tenant_id,
     order_items.business_date,

@@ -76,19 +76,19 @@ brink as (
 real_tickets as (
     select * from kds
     union all
-    select * from brink
-    where not exists (
-        select 1 from {{ ref('kds_tickets') }} as known
-        where known.location_id = brink.location_id and known.order_id = brink.order_id
-    )
+    select brink.*
+    from brink
+    left join {{ ref('kds_tickets') }} as known
+        on brink.location_id = known.location_id and brink.order_id = known.order_id
+    where known.order_id is null
     union all
-    select * from toast
-    where not exists (
-        select 1 from {{ ref('kds_tickets') }} as known
-        where known.location_id = toast.location_id
-            and known.order_id = toast.order_id
-            and known.service_date = toast.service_date
-    )
+    select toast.*
+    from toast
+    left join {{ ref('kds_tickets') }} as known
+        on toast.location_id = known.location_id
+            and toast.order_id = known.order_id
+            and toast.service_date = known.service_date
+    where known.order_id is null
 ),
 
 -- From the tables, since a second use of real_tickets would keep a query's filters from reaching them.
@@ -98,6 +98,10 @@ real_locations as (
     select location_id from {{ ref('brink_kitchen_bumps') }}
     union
     select location_id from {{ ref('toast_kitchen_timings') }}
+),
+
+anywhere as (
+    select count(*) > 0 as has_real_tickets from real_locations
 ),
 
 synthetic as (
@@ -115,9 +119,9 @@ synthetic as (
         {{ seconds_between('simulated.fired_at', 'simulated.bumped_at') }} as ticket_seconds,
         simulated.target_seconds
     from {{ source('synthetic_kds', 'tickets') }} as simulated
-    cross join (select count(*) as locations from real_locations) as anywhere
-    where not (simulated.is_placeholder_location and anywhere.locations > 0)
-        and not exists (select 1 from real_locations where real_locations.location_id = simulated.location_id)
+    cross join anywhere
+    left join real_locations on simulated.location_id = real_locations.location_id
+    where real_locations.location_id is null and not (simulated.is_placeholder_location and anywhere.has_real_tickets)
 ),
 
 tickets as (

@@ -32,9 +32,8 @@ toast as (
         is_voided as is_empty,
         true as id_repeats_daily,
         case
-            when row_number() over (
-                partition by location_id, service_date, order_number order by opened_at, row_id
-            ) > 1 then opened_at
+            when row_number() over (partition by location_id, service_date, order_number order by opened_at, row_id) > 1
+                then opened_at
         end as id_held_from,
         lead(opened_at) over (
             partition by location_id, service_date, order_number order by opened_at, row_id
