@@ -1,0 +1,6 @@
+name: peer
+profile: peer
+flags:
+  send_anonymous_usage_stats: false
+models:
+  +materialized: table
