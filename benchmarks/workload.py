@@ -72,7 +72,10 @@ def write_changes(folder: Path, count: int, first: int = 0) -> None:
         for start in range(first, first + count, _CHANGES_PER_FILE):
             parameters = _parameters(start, min(start + _CHANGES_PER_FILE, first + count), "acme")
             path = str(folder / f"{start:010}.jsonl")
-            db.execute(f"copy ({_CHANGES}) to $path (format csv, header false, quote '', delimiter '\x01')", parameters | {"path": path})
+            db.execute(
+                f"copy ({_CHANGES}) to $path (format csv, header false, quote '', delimiter '\x01')",
+                parameters | {"path": path},
+            )
 
 
 def change_lines(count: int, database: str) -> list[str]:

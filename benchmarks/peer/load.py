@@ -46,9 +46,13 @@ def changes_to(table):
 
 hints = {"lsn": {"dedup_sort": "desc"}, "deleted": {"hard_delete": True}}
 resources = [
-    dlt.transformer(changes_to(t), data_from=messages, name=t, write_disposition="merge", primary_key=[*KEY], columns=hints)
+    dlt.transformer(
+        changes_to(t), data_from=messages, name=t, write_disposition="merge", primary_key=[*KEY], columns=hints
+    )
     for t in TABLES
 ]
 resources.append(dlt.transformer(changes_to("tickets"), data_from=messages, name="ticket_changes"))
-pipeline = dlt.pipeline("peer", pipelines_dir="dlt", destination=dlt.destinations.duckdb("peer.duckdb"), dataset_name="kds")
+pipeline = dlt.pipeline(
+    "peer", pipelines_dir="dlt", destination=dlt.destinations.duckdb("peer.duckdb"), dataset_name="kds"
+)
 pipeline.run(resources, loader_file_format="parquet")

@@ -2,8 +2,11 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 import dagster as dg
+import yaml
+from dagster._core.instance.ref import InstanceRef
 
 from kds_etl.errors import UsageError
 from kds_etl.pipeline.workspace import Workspace
@@ -27,7 +30,25 @@ def open_instance(workspace: Workspace) -> dg.DagsterInstance:
     home = dagster_home(workspace)
     # Dagster creates its SQLite files on first use, which two processes must not do at once.
     with workspace.ledger.locks.hold("dagster-instance"):
-        instance = dg.DagsterInstance.from_config(str(home))
+        instance = dg.DagsterInstance.from_ref(InstanceRef.from_dir(str(home), overrides=_in_process_settings(home)))
         instance.get_runs_count()
         instance.get_dynamic_partitions("")
     return instance
+
+
+def _in_process_settings(home: Path) -> dict[str, Any]:
+    """Quicker stand-ins for Dagster's defaults, wherever `dagster.yaml` leaves those in place."""
+    path = home / "dagster.yaml"
+    chosen = (yaml.safe_load(path.read_bytes()) if path.exists() else None) or {}
+    # Stages print nothing, and capturing that would start two processes for each run.
+    settings: dict[str, Any] = {
+        "compute_logs": {"module": "dagster._core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"}
+    }
+    if not chosen.keys() & {"storage", "run_storage", "event_log_storage", "schedule_storage"}:
+        for name, kind, folder in (("run", "Run", "history"), ("event_log", "EventLog", "history/runs")):
+            settings[f"{name}_storage"] = {
+                "module": "kds_etl.orchestration.storage",
+                "class": f"Kept{kind}Storage",
+                "config": {"base_dir": str(home / folder)},
+            }
+    return settings

@@ -66,4 +66,9 @@ def unscheduled_specs(project: Project, adapter_sources: set[str]) -> list[dg.As
 def _model_spec(model: Model) -> dg.AssetSpec:
     parents = [relation for relation in model.parents if not relation.startswith(f"staging.{SETTINGS_SOURCE}__")]
     with warnings.catch_warnings(action="ignore", category=dg.PreviewWarning):
-        return dg.AssetSpec(asset_key(model.relation), deps=map(asset_key, parents), code_version=model.version, is_virtual=model.is_view)
+        return dg.AssetSpec(
+            asset_key(model.relation),
+            deps=map(asset_key, parents),
+            code_version=model.version,
+            is_virtual=model.is_view,
+        )

@@ -21,7 +21,7 @@ from kds_etl.settings.models import Tenant
 from kds_etl.warehouse import Warehouse
 
 # About how many rows a stage works on at once. A larger backlog is taken in pieces.
-PIECE_SIZE = 1_000_000
+PIECE_SIZE = 1_200_000
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     import pyarrow as pa
     from duckdb import DuckDBPyConnection
 
+# These files are written once and read once, so nothing is spent on helping later searches.
+_PARQUET = "compression zstd, compression_level 1, write_bloom_filter false, dictionary_size_limit 500"
+
 
 def write_normalized(context: StageContext, db: "DuckDBPyConnection", selects: Mapping[str, str]) -> dict[str, int]:
     """Replace the normalized files of the context's raw batches, and return the rows written to each table.
@@ -36,7 +39,7 @@ def write_normalized(context: StageContext, db: "DuckDBPyConnection", selects: M
             with context.lake.scratch() as scratch:
                 path, key = scratch / "rows.parquet", f"{folder}/{name}.parquet"
                 copy = f"copy (select {casts(tables[name].columns)} from ({own})) to {literal(str(path))}"
-                [(count,)] = db.execute(f"{copy} (compression snappy, write_bloom_filter false)").fetchall()
+                [(count,)] = db.execute(f"{copy} ({_PARQUET})").fetchall()
                 if count:
                     context.lake.put_file(key, path)
                     stale.discard(key)

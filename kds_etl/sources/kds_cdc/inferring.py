@@ -45,17 +45,19 @@ def _examples(workspace: Workspace, table: str) -> Iterator[tuple[dict[str, Any]
         with lake.reading([key for key in keys if key.endswith(".parquet")]) as paths, workbench(lake) as db:
             messages = f"read_parquet([{literals(map(str, paths))}], hive_partitioning = false)"
             for reader in readers(settings).values() if paths else ():
+                columns = {"is_known": reader.is_recognised, "name": reader.table, "image": reader.image}
+                parsed = reader.select(columns | {"schema": reader.connect_schema}, messages, careful=True)
                 select = f"""
-                    select {reader.image} as image,
-                        case when has_schema then json_extract(text, '/schema') end as schema
-                    from ({reader.parsed(messages, reader.routing_fields, reader.fields)})
-                    where {reader.is_recognised} and lower({reader.table}) = lower($table)"""
+                    select case when json_valid(image) then image end as image, schema from ({parsed})
+                    where is_known and lower(name) = lower($table)"""
                 sample = f"""
                     select unnest(max_by(image, hash(image), {_EXAMPLES})), schema from ({select})
                     where json_type(image) = 'OBJECT' group by json_keys(image), schema
                     order by len(json_keys(image)) desc"""
                 rows += [(reader, *row) for row in db.execute(sample, {"table": table}).fetchall()]
-        schemas = {text: json.loads(text or "null") for text in {row[2] for row in rows}}
+        schemas = {
+            text: json.loads(text) if text and text.startswith('{"') else None for text in {row[2] for row in rows}
+        }
         for reader, image, schema in rows:
             row = json.loads(image, parse_float=Decimal)
             yield {k: v for k, v in row.items() if not k.startswith(reader.own_keys)}, schemas[schema]

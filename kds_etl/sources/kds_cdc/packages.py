@@ -51,4 +51,4 @@ def place(message: dict[str, object]) -> str:
 
 
 def _shown(body: bytes) -> str:
-    return body[:_SHOWN_BYTES].decode(errors="backslashreplace") + " ..." * (len(body) > _SHOWN_BYTES)
+    return body[:_SHOWN_BYTES].rstrip().decode(errors="backslashreplace") + " ..." * (len(body) > _SHOWN_BYTES)

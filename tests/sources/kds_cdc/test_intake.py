@@ -7,7 +7,6 @@ import pytest
 
 from kds_etl.pipeline import inbox
 from kds_etl.sources.kds_cdc import limits, messages
-from kds_etl.sources.kds_cdc.intake import files
 from tests.support.changes import event_bridge, postgres, sns, ticket
 from tests.support.site import tenant
 
@@ -31,6 +30,7 @@ def queue(site, content, name="changes.json"):
 SAVED = {
     "lines": LINES.encode(),
     "windows": LINES.replace("\n", "\r\n").encode("utf-8-sig"),
+    "carriage returns": LINES.replace("\n", "\r").encode(),
     "utf-16": LINES.encode("utf-16"),
     "blank lines and no last newline": ("\n" + LINES.replace("\n", "\n  \n\n").strip()).encode(),
     "joined files that each had a mark": b"".join(line.encode("utf-8-sig") for line in LINES.splitlines(True)),
@@ -105,7 +105,6 @@ def test_a_bad_message_is_kept_with_its_reason_and_the_rest_go_on(new_site, caus
 @pytest.mark.parametrize("size", [1500, 10_000])
 def test_a_line_past_the_limit_is_set_aside_whole(new_site, monkeypatch, size):
     monkeypatch.setattr(limits, "MESSAGE_BYTES", 1200)
-    monkeypatch.setattr(files, "_BLOCK_BYTES", 1200)
     site = new_site(tenant())
     site.send([CHANGES[0], postgres("c", 9, 9, note="x" * size), CHANGES[1]])
     site.intake()

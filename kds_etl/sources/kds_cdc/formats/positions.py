@@ -2,11 +2,10 @@
 
 from collections.abc import Callable
 
-FIELDS = ("lsn", "sequence", "file", "pos", "row", "commit_lsn", "change_lsn", "event_serial_no")
 # SQL Server gives the delete and the create of a key change different serial numbers, which end its positions.
 SQL_SERVER, SERIAL_DIGITS = "S", 8
 
-_SNAPSHOT_FLAGS = "('true', 'first', 'first_in_data_collection', 'last_in_data_collection', 'last', 'incremental')"
+_SNAPSHOT_FLAGS = ["true", "first", "first_in_data_collection", "last_in_data_collection", "last", "incremental"]
 
 
 def digits(number: str, width: int) -> str:
@@ -33,12 +32,13 @@ def log_position(field: Callable[[str], str]) -> str:
 
     serial = digits(f"coalesce({whole(field('event_serial_no'), 'uinteger')}, 0)", SERIAL_DIGITS)
     sql_server = f"{lsn('commit_lsn')} || coalesce({lsn('change_lsn')}, repeat('0', 20)) || {serial}"
-    return f"coalesce('P' || {digits(postgres, 16)}, 'M' || {' || '.join(mysql)}, '{SQL_SERVER}' || {sql_server})"
+    # A 1 in front of 16 digits fixes the width at a third of the cost of padding.
+    return f"coalesce('P' || hex({postgres} + {2**64}), 'M' || {' || '.join(mysql)}, '{SQL_SERVER}' || {sql_server})"
 
 
-def operation(op: str, snapshot: str) -> str:
-    """Old MySQL connectors sent snapshot rows as creates."""
-    return f"case {op} when 'm' then 'ignore' when 'c' then if({snapshot} in {_SNAPSHOT_FLAGS}, 'r', 'c') else {op} end"
+def is_snapshot(flag: str) -> str:
+    """Old MySQL connectors sent snapshot rows as creates, with only this flag to tell."""
+    return f"case when {flag} <> 'false' then list_contains({_SNAPSHOT_FLAGS}, {flag}) end"
 
 
 def epoch_millis(text: str) -> str:

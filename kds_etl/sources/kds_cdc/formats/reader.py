@@ -1,16 +1,32 @@
 """A reader is DuckDB SQL, so that no Python runs for each change.
 
-Its expressions see the parsed message as `m`, its text as `text`, and the other columns of raw.
+Its expressions name a message's values with `field`, and may use raw's columns.
 """
 
-import json
+import re
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TypeVar
 
-from kds_etl.warehouse.sql import literal
+from kds_etl.warehouse.sql import literals
 
-# Fields to parse out of a message: nested dicts whose leaves are VARCHAR or JSON.
-Structure = dict[str, Any]
+T = TypeVar("T")
+_FIELD = re.compile("\0(.*?)\0")
+
+
+def field(*path: str) -> str:
+    """The value at a path in the message, as text. With no path, the whole message."""
+    return "\0" + "".join("/" + key.replace("~", "~0").replace("/", "~1") for key in path) + "\0"
+
+
+def trying_quickly(query: Callable[[bool], T]) -> T:
+    """Calls `query(careful)`. Checking that each message is JSON doubles the parsing, so it is done only if one isn't."""
+    import duckdb
+
+    try:
+        return query(False)
+    except (duckdb.InvalidInputException, duckdb.ConversionException):
+        return query(True)
 
 
 @dataclass(frozen=True)
@@ -18,22 +34,19 @@ class Reader:
     name: str
 
     # What intake needs to find the tenant.
-    routing_fields: Structure
     is_recognised: str
     # One of c, u, d, r and t; `ignore` for housekeeping; or the unknown operation as it was sent.
     op: str
     database: str
     schema: str
     table: str
-    # The location after and before the change, parsed only if a tenant is mapped by location.
-    location_fields: Structure
+    # After and before the change.
     locations: tuple[str, str]
 
-    # The rest of the change record.
-    fields: Structure
-    # JSON objects: the row, which for a delete is the old one, and the old row of an update.
+    # The rest of the change record. The images are JSON: the row, which for a delete is the old one, and the old row.
     image: str
     old_image: str
+    is_snapshot: str
     # A letter for the kind of log, then digits of a fixed width. Null if the message has none.
     position: str
     committed_at: str
@@ -58,27 +71,21 @@ class Reader:
     def with_schema(self) -> "Reader":
         return replace(self, name=f"{self.name}_with_schema", has_schema=True)
 
-    def parsed(self, messages: str, *structures: Structure, with_schema_id: bool = False) -> str:
-        """A query that adds `text`, `m` and `schema_id` to messages. `m` is null for those that are not JSON."""
-        merged: Structure = {}
-        for structure in structures:
-            merged = _merge(merged, structure)
-        message, schema_id = "parsed", "0::ubigint"
-        if self.has_schema:
-            merged, message = {"payload": merged}, "parsed.payload"
-            if with_schema_id:
-                merged["schema"], schema_id = "JSON", "hash(parsed.schema)"
-        parse = f"try(from_json(decode(body), {literal(json.dumps(merged))}))"
-        return (
-            f"select * exclude (parsed), decode(body) as text, {self.has_schema} as has_schema, {message} as m, "
-            f"{schema_id} as schema_id from (select *, {parse} as parsed from {messages})"
-        )
+    @property
+    def connect_schema(self) -> str:
+        return "\0^/schema\0" if self.has_schema else "null::varchar"
 
+    def select(self, expressions: Mapping[str, str], messages: str, *, careful: bool) -> str:
+        """A query for some expressions that parses each message once, for just the fields that they name.
 
-def texts(*names: str) -> Structure:
-    return dict.fromkeys(names, "VARCHAR")
-
-
-def _merge(base: Structure, extra: Structure) -> Structure:
-    both = {name: _merge(base[name], extra[name]) for name in base if isinstance(extra.get(name), dict)}
-    return base | extra | both
+        If it is `careful`, every field of a message that is not JSON is null. Otherwise that is an error.
+        """
+        listed = ", ".join(f"{expression} as {name}" for name, expression in expressions.items())
+        names = {path: f"field_{n}" for n, path in enumerate(dict.fromkeys(_FIELD.findall(listed)), 1)}
+        root = "/payload" if self.has_schema else ""
+        paths = [path[1:] if path.startswith("^") else root + path or "$" for path in names]
+        text = "case when json_valid(try(decode(body))) then decode(body) end" if careful else "decode(body)"
+        fields = ", ".join(f"fields[{n}] as {name}" for n, name in enumerate(names.values(), 1))
+        return f"""
+            select {_FIELD.sub(lambda match: names[match[1]], listed)}
+            from (select *, {fields} from (select *, json_extract_string({text}, [{literals(paths)}]) as fields from {messages}))"""

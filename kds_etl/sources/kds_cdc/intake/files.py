@@ -3,20 +3,22 @@
 import codecs
 import gzip
 import json
+import mmap
 import re
 import shutil
 import zlib
+from array import array
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, cast
+from typing import cast
 
 import pyarrow as pa
-import pyarrow.csv
 
 from kds_etl.sources.kds_cdc import limits
 from kds_etl.sources.kds_cdc.intake.wrappers import UnreadableError
 
-_BLOCK_BYTES = limits.MESSAGE_BYTES
+_RESIDENT_BYTES = 64 * limits.MEBIBYTE
+_CHUNK_LINES = 8192
 _SPACE = re.compile(r"\s*")
 
 
@@ -38,20 +40,26 @@ def unpacked(path: Path, scratch: Path) -> Path:
 
 def split_messages(path: Path, scratch: Path) -> Iterator[pa.ChunkedArray | Path]:
     """Runs of consecutive messages, blank lines among them, or a scratch file with one line that is too long."""
-    with _as_utf8(unpacked(path, scratch), scratch).open("rb") as file:
-        block = file.read(_BLOCK_BYTES).removeprefix(codecs.BOM_UTF8)
-        if not file.peek(1):
-            yield _documents(block) or _lines(block)
+    path = _as_utf8(unpacked(path, scratch), scratch)
+    with path.open("rb") as file:
+        if path.stat().st_size <= limits.MESSAGE_BYTES:
+            content = file.read().removeprefix(codecs.BOM_UTF8)
+            content = content if b"\n" in content else content.replace(b"\r", b"\n")
+            yield _documents(content) or _lines(content, 0, len(content))
             return
-        while block:
-            rest = b"" if block.endswith(b"\n") else file.readline(limits.MESSAGE_BYTES + 1)
-            if len(rest) > limits.MESSAGE_BYTES:
-                block, _, start = block.rpartition(b"\n")
-                yield _lines(block)
-                yield _spill(start + rest, file, scratch / "line")
-            else:
-                yield _lines(block + rest)
-            block = file.read(_BLOCK_BYTES)
+        # Mapped, so that the lines are never copied. It closes when the last of them is dropped.
+        mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    start = 0
+    while start < len(mapped):
+        limit = start + limits.MESSAGE_BYTES
+        if end := len(mapped) if limit >= len(mapped) else mapped.rfind(b"\n", start, limit) + 1:
+            yield _lines(mapped, start, end)
+        else:
+            end = _spill(path, start, scratch / "line")
+            yield scratch / "line"
+        if start > _RESIDENT_BYTES:
+            mapped.madvise(mmap.MADV_DONTNEED, 0, start - _RESIDENT_BYTES)
+        start = end
 
 
 def _as_utf8(path: Path, scratch: Path) -> Path:
@@ -69,17 +77,16 @@ def _as_utf8(path: Path, scratch: Path) -> Path:
     return scratch / "utf8"
 
 
-def _lines(block: bytes) -> pa.ChunkedArray:
-    try:
-        # Arrow's CSV reader, with a separator that JSON cannot hold, is ten times as fast as `splitlines`.
-        return pyarrow.csv.read_csv(
-            pa.BufferReader(block),
-            pyarrow.csv.ReadOptions(column_names=["body"], block_size=2 * limits.MEBIBYTE),
-            pyarrow.csv.ParseOptions(delimiter="\x01", quote_char=False, ignore_empty_lines=False),
-            pyarrow.csv.ConvertOptions(column_types={"body": pa.binary()}),
-        )["body"]
-    except pa.ArrowInvalid:
-        return pa.chunked_array([block.splitlines()], pa.binary())
+def _lines(content: bytes | mmap.mmap, start: int, end: int) -> pa.ChunkedArray:
+    """Each with its line ending, which JSON takes for space."""
+    offsets, at, find = array("i", [0]), start, content.find
+    while at < end:
+        at = find(b"\n", at, end) + 1 or end
+        offsets.append(at - start)
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(content)[start:end]]
+    lines = pa.Array.from_buffers(pa.binary(), len(offsets) - 1, buffers)
+    # DuckDB gives each chunk to one thread.
+    return pa.chunked_array([lines[n : n + _CHUNK_LINES] for n in range(0, len(lines), _CHUNK_LINES)], pa.binary())
 
 
 def _documents(content: bytes) -> pa.ChunkedArray | None:
@@ -110,12 +117,15 @@ def _is_json(line: bytes) -> bool:
     return True
 
 
-def _spill(start: bytes, file: IO[bytes], path: Path) -> Path:
-    with path.open("wb") as spilled:
-        while start:
-            spilled.write(start)
-            start = b"" if start.endswith(b"\n") else file.readline(limits.MEBIBYTE)
-    return path
+def _spill(path: Path, start: int, target: Path) -> int:
+    """Copies the line at an offset, and returns the offset of the next."""
+    with path.open("rb") as file, target.open("wb") as spilled:
+        file.seek(start)
+        while part := file.readline(limits.MEBIBYTE):
+            spilled.write(part)
+            if part.endswith(b"\n"):
+                break
+        return file.tell()
 
 
 def _copy(source: gzip.GzipFile, path: Path) -> Path:

@@ -1,5 +1,6 @@
 """Recognises messages in bulk, and finds each one's tenant."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -9,7 +10,7 @@ import pyarrow as pa
 from kds_etl.settings.models import Settings
 from kds_etl.sources.kds_cdc import limits
 from kds_etl.sources.kds_cdc.formats import readers
-from kds_etl.sources.kds_cdc.formats.reader import Reader
+from kds_etl.sources.kds_cdc.formats.reader import Reader, trying_quickly
 from kds_etl.sources.kds_cdc.formats.unwrapped import ADD_FIELDS
 from kds_etl.sources.kds_cdc.messages import numbers
 from kds_etl.sources.kds_cdc.settings import SOURCE, is_ignored, shared_settings, tenant_settings
@@ -50,17 +51,21 @@ class Router:
         """The routes of the changes among the bodies, and the indexes of the rest."""
         routes: list[Route] = []
         rest = pa.table({"n": numbers(len(bodies)), "body": bodies})
+        recognised = Counter[str]()
         for reader in self._readers:
             unrecognised = pa.array([], pa.int64())
             for address, indexes in self._addresses(reader, rest):
                 if address:
                     routes.append(Route(reader.name, indexes, *self._destination(address)))
+                    recognised[reader.name] += len(indexes)
                 else:
                     unrecognised = indexes
             if not len(unrecognised):
                 break
             if len(unrecognised) < len(rest):
                 rest = pa.table({"n": unrecognised, "body": bodies.take(unrecognised)})
+        # A queue mostly keeps to one format, and each reader that is tried first costs a parse.
+        self._readers.sort(key=lambda reader: -recognised[reader.name])
         return routes, unrecognised
 
     def suspects(self, bodies: pa.ChunkedArray) -> list[int]:
@@ -76,17 +81,25 @@ class Router:
 
     def _addresses(self, reader: Reader, messages: pa.Table) -> Iterator[tuple[Address | None, pa.Array]]:
         locations = reader.locations if self._by_location else ("null", "null")
-        kind = f"case when {reader.is_recognised} then if(({reader.op}) in ('t', 'ignore'), {reader.op}, 'row') end"
-        parts = [f"case when {reader.is_recognised} then cast({part} as varchar) end" for part in
-                 (reader.database, reader.schema, reader.table, *locations)]  # fmt: skip
-        parsed = reader.parsed("messages", reader.routing_fields, reader.location_fields if self._by_location else {})
+        parts = (
+            f"if(({reader.op}) in ('t', 'ignore'), {reader.op}, 'row')",
+            reader.database,
+            reader.schema,
+            reader.table,
+        )
+        columns = {"n": "n", "is_known": reader.is_recognised}
+        columns |= {f"part_{n}": f"cast({part} as varchar)" for n, part in enumerate((*parts, *locations))}
+        address = ", ".join(f"case when is_known then {name} end" for name in columns if name.startswith("part_"))
         self._db.register("messages", messages)
-        groups = self._db.sql(
-            f"select {kind}, {', '.join(parts)}, list(n) from ({parsed}) group by all"
-        ).to_arrow_table()
+
+        def group(careful: bool) -> pa.Table:
+            parsed = reader.select(columns, "messages", careful=careful)
+            return self._db.sql(f"select {address}, list(n) from ({parsed}) group by all").to_arrow_table()
+
+        groups = trying_quickly(group)
         for *values, indexes in zip(*groups.columns, strict=True):
-            address = Address(*(value.as_py() for value in values))
-            yield address if address.kind else None, indexes.values
+            found = Address(*(value.as_py() for value in values))
+            yield found if found.kind else None, indexes.values
 
     def _destination(self, address: Address) -> tuple[tuple[str, ...], str | None]:
         if address.kind == "ignore" or is_ignored(address.table or "", self._settings.ignore_tables):

@@ -33,7 +33,7 @@ def raw_messages_sql(files: Sequence[RawFile]) -> str:
 
 
 def changes_sql(
-    files: Sequence[RawFile], reader: Reader, tables: Sequence[CapturedTable], rule: TenantCdcSettings
+    files: Sequence[RawFile], reader: Reader, tables: Sequence[CapturedTable], rule: TenantCdcSettings, *, careful: bool
 ) -> str:
     body = _keeping_long_decimals("body", tables)
     messages = (
@@ -45,27 +45,29 @@ def changes_sql(
         f"'{CARRIER_ORDER}' || sequence || lpad(line::varchar, 10, '0')" if reader.takes_carrier_order else "null"
     )
     by_time = f"'{UNPOSITIONED_SNAPSHOT}' || {digits('epoch_us(coalesce(committed_at, seen_at))', 16)}"
+    record = {name: name for name in ("arrival", "carrier", "sequence", "line")} | {
+        "op": f"if(({reader.op}) = 'c' and {reader.is_snapshot}, 'r', {reader.op})",
+        "table_name": reader.table,
+        "database_name": f"cast({reader.database} as varchar)",
+        "schema_name": reader.schema,
+        "schema_id": f"hash({reader.connect_schema})",
+        "image": reader.image,
+        "old_image": f"case when ({reader.op}) = 'u' then cast({reader.old_image} as varchar) end",
+        "position": reader.position,
+        "committed_at": reader.committed_at,
+        "seen_at": f"coalesce({reader.seen_at}, received_at)",
+    }
+    # An image that is a JSON string comes out as that string, which need not be JSON.
+    image = "case when json_valid(image) then image end" if careful else "image"
     return f"""
         select
-            arrival, carrier, op, table_name, database_name, schema_name, schema_id, image, old_image, committed_at,
-            seen_at, hash(json_keys(image)) as shape,
+            arrival, carrier, op, table_name, database_name, schema_name, schema_id, committed_at, seen_at,
+            hash(json_keys({image})) as shape,
+            {image} as image, case when json_valid(old_image) then old_image end as old_image,
             -- At one position, a snapshot row comes before a streamed change.
             {epoch} || coalesce(position, if(op = 'r', {by_time}, {in_carrier}))
                 || if(op = 'r', '0', '1') as position
-        from (
-            select
-                arrival, carrier, sequence, line, schema_id,
-                {reader.op} as op,
-                {reader.table} as table_name,
-                cast({reader.database} as varchar) as database_name,
-                {reader.schema} as schema_name,
-                {reader.image} as image,
-                case when ({reader.op}) = 'u' then cast({reader.old_image} as json) end as old_image,
-                {reader.position} as position,
-                {reader.committed_at} as committed_at,
-                coalesce({reader.seen_at}, received_at) as seen_at
-            from ({reader.parsed(messages, reader.routing_fields, reader.fields, with_schema_id=True)})
-        )"""
+        from ({reader.select(record, messages, careful=False)})"""
 
 
 # A default schema is left out, since the unwrapped form often does not name it.

@@ -4,6 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING
 
 import pyarrow.parquet as pq
@@ -12,7 +13,7 @@ from kds_etl.pipeline.adapter import StageContext, StageResult
 from kds_etl.pipeline.normalized import text_limits, write_normalized
 from kds_etl.sources.kds_cdc.declarations import MARKS, CapturedTable, Encoding, captured_tables
 from kds_etl.sources.kds_cdc.formats import connect_schema, readers
-from kds_etl.sources.kds_cdc.formats.reader import Reader
+from kds_etl.sources.kds_cdc.formats.reader import Reader, trying_quickly
 from kds_etl.sources.kds_cdc.normalize import drift, envelopes, values
 from kds_etl.sources.kds_cdc.normalize.envelopes import RawFile
 from kds_etl.sources.kds_cdc.normalize.rows import RowReader, loadable_sql
@@ -78,8 +79,7 @@ class _Normalizer:
         db, by_name = self._db, readers(self._settings)
         for (name,) in db.execute(f"select distinct format from {envelopes.raw_messages_sql(files)}").fetchall():
             reader = by_name[name]
-            select = envelopes.changes_sql(files, reader, list(self._tables.values()), self._rule)
-            db.execute(f"create or replace table changes as {select}")
+            trying_quickly(partial(self._read_changes, files, reader))
             groups: defaultdict[tuple[str, int], _Group] = defaultdict(_Group)
             odd_tables = set()
             for table_name, schema_id, shape, keys, example, has_rows, has_whole_rows, has_others in db.execute(
@@ -119,6 +119,10 @@ class _Normalizer:
                 result.counts[raw.batch_id].ignored += len(arrivals)
         result.warnings = list(dict.fromkeys(result.warnings))
         return result
+
+    def _read_changes(self, files: list[RawFile], reader: Reader, careful: bool) -> None:
+        select = envelopes.changes_sql(files, reader, list(self._tables.values()), self._rule, careful=careful)
+        self._db.execute(f"create or replace table changes as {select}")
 
     def _table(self, upstream: str) -> CapturedTable | None:
         return None if self._is_ignored(upstream) else self._tables.get(upstream.lower())
