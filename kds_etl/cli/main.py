@@ -1,5 +1,7 @@
 """The entry point, which turns expected errors into a message and an exit status."""
 
+import atexit
+import gc
 import sys
 
 import click
@@ -41,6 +43,9 @@ for command in (
 
 
 def main() -> None:
+    # Imports make many objects and little garbage. Collecting less often, and not at exit, saves half a second.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         cli(prog_name="kds-etl")
     except (KdsEtlError, OSError) as error:

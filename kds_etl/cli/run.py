@@ -32,7 +32,7 @@ def run(source: str, tenant_id: str | None, dates: list[date] | None, reset: boo
 
     from kds_etl.cli.progress import Progress
     from kds_etl.ledger.records import Partition
-    from kds_etl.orchestration.launcher import check_business_date
+    from kds_etl.pipeline.planning import check_business_date
 
     for day in dates or ():
         check_business_date(workspace, day)

@@ -1,7 +1,6 @@
 """A source's assets and job, built from its adapter."""
 
 import time
-import warnings
 from collections.abc import Callable, Iterator
 from datetime import date
 from typing import Any
@@ -49,12 +48,10 @@ def _stage_asset(
     adapter: Adapter, stage: Stage, specs: list[dg.AssetSpec], partitions: dg.MultiPartitionsDefinition
 ) -> dg.AssetsDefinition:
     keys = [spec.key for spec in specs]
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", dg.PreviewWarning)
-        checks = [
-            dg.AssetCheckSpec(name, asset=key, description=description, partitions_def=partitions)
-            for name, key, description in reporting.check_specs(stage, keys)
-        ]
+    checks = [
+        dg.AssetCheckSpec(name, asset=key, description=description, partitions_def=partitions)
+        for name, key, description in reporting.check_specs(stage, keys)
+    ]
 
     # It cannot be subset: a layer's tables share a transaction.
     @dg.multi_asset(

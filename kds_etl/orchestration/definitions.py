@@ -1,6 +1,5 @@
 """The code location that `workspace.yaml` loads."""
 
-import warnings
 from pathlib import Path
 
 import dagster as dg
@@ -11,13 +10,14 @@ from kds_etl.orchestration.resources import resources
 from kds_etl.orchestration.retention import retention_schedule
 from kds_etl.orchestration.schedules import SourceSchedules
 from kds_etl.orchestration.sensors import source_sensor
-from kds_etl.orchestration.specs import unscheduled_specs
+from kds_etl.orchestration.specs import accept_previews, unscheduled_specs
 from kds_etl.pipeline.registry import Registry
 from kds_etl.pipeline.workspace import current_root
 from kds_etl.sources.registry import REGISTRY
 
 
 def build_definitions(root: Path, registry: Registry) -> dg.Definitions:
+    accept_previews()
     workspace = registry.open(root)
     project = workspace.project()
     document = Documentation(project).add_to
@@ -46,8 +46,4 @@ def build_definitions(root: Path, registry: Registry) -> dg.Definitions:
 
 @dg.definitions
 def defs() -> dg.Definitions:
-    # Dagster is pinned because of these two, and would repeat the warning for each asset in every process.
-    warnings.filterwarnings(
-        "ignore", "Virtual assets|Specifying a partitions_def on an AssetCheckSpec", dg.PreviewWarning
-    )
     return build_definitions(current_root(), REGISTRY)

@@ -3,22 +3,22 @@
 import getpass
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date
 from types import TracebackType
 from typing import Self
 
 import dagster as dg
 
-from kds_etl.errors import UsageError
 from kds_etl.identity import Trigger
-from kds_etl.ledger.records import Partition, utc_now
+from kds_etl.ledger.records import Partition
 from kds_etl.orchestration.assets import source_assets, source_job
 from kds_etl.orchestration.instance import open_instance
 from kds_etl.orchestration.liveness import fail_abandoned_runs
 from kds_etl.orchestration.partitions import partition_key, run_tags, sync_tenants
 from kds_etl.orchestration.resources import Observer, resources
+from kds_etl.orchestration.specs import accept_previews
 from kds_etl.pipeline.adapter import Adapter
-from kds_etl.pipeline.planning import fail_abandoned_batches, pending_partitions
+from kds_etl.pipeline.planning import check_business_date, fail_abandoned_batches, pending_partitions
 from kds_etl.pipeline.registry import Registry
 from kds_etl.pipeline.workspace import Workspace
 
@@ -117,6 +117,7 @@ class Launcher:
         project = workspace.project(tenants[0].engine)
         version = (project.fingerprint, first_date)
         if adapter.source_type not in self._jobs or self._jobs[adapter.source_type][0] != version:
+            accept_previews()
             assets = source_assets(adapter, project, first_date, lambda spec: spec)
             definitions = dg.Definitions(
                 assets=assets,
@@ -126,13 +127,6 @@ class Launcher:
             )
             self._jobs[adapter.source_type] = version, definitions.resolve_job_def(adapter.source_type)
         return self._jobs[adapter.source_type][1]
-
-
-def check_business_date(workspace: Workspace, day: date) -> None:
-    if day < (first := workspace.settings.first_business_date):
-        raise UsageError(f"{day} is before first_business_date, {first}. Set that earlier in kds_etl.toml.")
-    if day > utc_now().date() + timedelta(days=1):
-        raise UsageError(f"{day} has not begun in any time zone.")
 
 
 def user_name() -> str:

@@ -11,6 +11,13 @@ from kds_etl.pipeline.dbt.project import SETTINGS_SOURCE, Model, Project
 LAYERS = dict(zip(Stage, ("raw", "normalized", "staging", "curated", "published"), strict=True))
 
 
+def accept_previews() -> None:
+    """Dagster is pinned because of these two, and would repeat its warning for each asset in every process."""
+    warnings.filterwarnings(
+        "ignore", "Virtual assets|Specifying a partitions_def on an AssetCheckSpec", dg.PreviewWarning
+    )
+
+
 def asset_key(relation: str) -> dg.AssetKey:
     return dg.AssetKey(relation.split(".", 1))
 
@@ -65,10 +72,6 @@ def unscheduled_specs(project: Project, adapter_sources: set[str]) -> list[dg.As
 
 def _model_spec(model: Model) -> dg.AssetSpec:
     parents = [relation for relation in model.parents if not relation.startswith(f"staging.{SETTINGS_SOURCE}__")]
-    with warnings.catch_warnings(action="ignore", category=dg.PreviewWarning):
-        return dg.AssetSpec(
-            asset_key(model.relation),
-            deps=map(asset_key, parents),
-            code_version=model.version,
-            is_virtual=model.is_view,
-        )
+    return dg.AssetSpec(
+        asset_key(model.relation), deps=map(asset_key, parents), code_version=model.version, is_virtual=model.is_view
+    )

@@ -54,3 +54,10 @@ def fail_abandoned_batches(workspace: Workspace) -> None:
     for source_type, tenant_id in workspace.ledger.with_running_batches():
         with suppress(LockTakenError), workspace.source_lock(source_type, tenant_id, wait=False):
             workspace.ledger.fail_abandoned(source_type, tenant_id)
+
+
+def check_business_date(workspace: Workspace, day: date) -> None:
+    if day < (first := workspace.settings.first_business_date):
+        raise UsageError(f"{day} is before first_business_date, {first}. Set that earlier in kds_etl.toml.")
+    if day > utc_now().date() + timedelta(days=1):
+        raise UsageError(f"{day} has not begun in any time zone.")
