@@ -102,7 +102,8 @@ def stream(scratch: Path, tenants: Sequence[str], command: Sequence[str], second
     if len(delays) != files * CHANGES_PER_FILE:
         raise SystemExit(f"{len(delays)} of {files * CHANGES_PER_FILE} changes arrived.")
     quarter = len(memory) // 4
-    growth = f"{median(memory[quarter : 2 * quarter]):,.0f} MB in the second quarter, {median(memory[-quarter:]):,.0f} in the last"
+    early, late = median(memory[quarter : 2 * quarter]), median(memory[-quarter:])
+    growth = f"{early:,.0f} MB in the second quarter of the stream, {late:,.0f} MB in the last"
     return f"median {median(delays):.1f} s, p95 {quantiles(delays, n=20)[-1]:.1f} s; {growth}"
 
 

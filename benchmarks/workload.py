@@ -31,7 +31,8 @@ with steps as (
         'voided_at', null, 'recall_count', 0
     ) else json_object(
         'location_id', location_id, 'id', id * 2 + step % 3 - 1, 'ticket_id', id, 'menu_item_id', (n % 57)::varchar,
-        'name', 'Dish ' || n % 57, 'quantity', 1 + n % 3, 'unit_price', ((250 + n % 57 * 25) / 100)::decimal(8,2)::varchar,
+        'name', 'Dish ' || n % 57, 'quantity', 1 + n % 3,
+        'unit_price', ((250 + n % 57 * 25) / 100)::decimal(8,2)::varchar,
         'note', if(n % 9 = 0, 'no onions', null), 'done_at', if(step > 3, iso(bumped), null), 'voided_at', null
     ) end as image, 1000 + repeated * 56 as lsn
     from steps
@@ -47,8 +48,8 @@ select json_object(
     'after', if(op = 'd', null, image),
     'source', json_object(
         'version', '3.0.0.Final', 'connector', 'postgresql', 'name', 'kds', 'ts_ms', epoch_ms(committed),
-        'snapshot', 'false', 'db', $database, 'sequence', '[null,"' || lsn || '"]', 'schema', 'public', 'table', "table",
-        'txId', lsn // 112, 'lsn', lsn, 'xmin', null
+        'snapshot', 'false', 'db', $database, 'sequence', '[null,"' || lsn || '"]', 'schema', 'public',
+        'table', "table", 'txId', lsn // 112, 'lsn', lsn, 'xmin', null
     ),
     'op', op, 'ts_ms', epoch_ms(committed) + 40, 'transaction', null
 )::varchar

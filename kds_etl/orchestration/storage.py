@@ -65,9 +65,7 @@ class KeptEventLogStorage(SqliteEventLogStorage):
     def _empty_file(self) -> bytes:
         """A run's file has the index's tables."""
         with tempfile.TemporaryDirectory() as folder, self._index.connect() as index:
-            schema = index.exec_driver_sql(
-                "select sql from sqlite_master where sql not null and name not like 'sqlite_%'"
-            )
+            schema = index.exec_driver_sql("select sql from sqlite_master where name not like 'sqlite_%'")
             with closing(sqlite3.connect(path := Path(folder, "empty"))) as empty:
                 empty.executescript(f"pragma synchronous = off; begin; {'; '.join(schema.scalars())}; commit")
                 revisions = index.exec_driver_sql("select version_num from alembic_version")

@@ -1,9 +1,10 @@
 """Which partitions need a run. It reads the ledger and the lake, so a failed or lost run is asked for again."""
 
 from contextlib import suppress
-from datetime import timedelta
+from datetime import date, timedelta
 
 from kds_etl.identity import Stage
+from kds_etl.errors import UsageError
 from kds_etl.ledger.locks import LockTakenError
 from kds_etl.ledger.records import Partition, fingerprint, utc_now
 from kds_etl.pipeline import inbox, retries

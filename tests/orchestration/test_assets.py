@@ -1,5 +1,7 @@
 """The definitions that Dagster loads, run as the UI runs them."""
 
+from itertools import pairwise
+
 import dagster as dg
 import pytest
 
@@ -58,7 +60,7 @@ def test_one_graph_leads_from_raw_through_each_table_to_the_views(site):
         "curated/kitchen_tickets",
     ]
     keys = [dg.AssetKey.from_user_string(name) for name in path]
-    assert all(parent in graph.get(child).parent_keys for parent, child in zip(keys, keys[1:], strict=False))
+    assert all(parent in graph.get(child).parent_keys for parent, child in pairwise(keys))
     assert graph.get(keys[-1]).is_virtual
     tickets = graph.get(keys[3])
     assert "dbt" in tickets.kinds

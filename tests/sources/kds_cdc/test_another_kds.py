@@ -43,7 +43,7 @@ def adapt(site):
         """with tickets as (
             select *, null as order_id, 1 as send_number, null as channel, 0 as recall_count,
                 cast(null as timestamp) as started_at, cast(null as timestamp) as voided_at
-            from ({{ cdc_current_rows('tickets', ['location_id', 'id'], ['station_id', 'fired_at', 'bumped_at']) }}) as c
+            from ({{ cdc_current_rows('tickets', ['location_id', 'id'], ['station_id', 'fired_at', 'bumped_at']) }})
         )
         select"""
         + tickets.split("\nselect", 1)[1]

@@ -20,7 +20,7 @@ def field(*path: str) -> str:
 
 
 def trying_quickly(query: Callable[[bool], T]) -> T:
-    """Calls `query(careful)`. Checking that each message is JSON doubles the parsing, so it is done only if one isn't."""
+    """Calls `query(careful)`. Checking for bad JSON doubles the parsing, so it is done only once some is met."""
     import duckdb
 
     try:
@@ -88,4 +88,5 @@ class Reader:
         fields = ", ".join(f"fields[{n}] as {name}" for n, name in enumerate(names.values(), 1))
         return f"""
             select {_FIELD.sub(lambda match: names[match[1]], listed)}
-            from (select *, {fields} from (select *, json_extract_string({text}, [{literals(paths)}]) as fields from {messages}))"""
+            from (select *, {fields}
+            from (select *, json_extract_string({text}, [{literals(paths)}]) as fields from {messages}))"""
