@@ -3,8 +3,8 @@
 from contextlib import suppress
 from datetime import date, timedelta
 
-from kds_etl.identity import Stage
 from kds_etl.errors import UsageError
+from kds_etl.identity import Stage
 from kds_etl.ledger.locks import LockTakenError
 from kds_etl.ledger.records import Partition, fingerprint, utc_now
 from kds_etl.pipeline import inbox, retries
