@@ -9,7 +9,7 @@ from kds_etl.ledger.locks import LockTakenError
 from kds_etl.ledger.records import Partition, fingerprint, utc_now
 from kds_etl.pipeline import inbox, retries
 from kds_etl.pipeline.adapter import Adapter
-from kds_etl.pipeline.versions import VERSIONS_NOTE, current_versions
+from kds_etl.pipeline.versions import VERSIONS_NOTE, current_versions, notice_lost_warehouse
 from kds_etl.pipeline.workspace import Workspace
 
 
@@ -30,7 +30,7 @@ def pending_partitions(workspace: Workspace, adapter: Adapter, *, unattended: bo
             versions = current_versions(workspace, adapter, tenant, workspace.project(tenant.engine))
             if tenant.id in failures and failures[tenant.id].blocks(fingerprint(versions)):
                 continue
-            if versions != applied[tenant.id]:
+            if notice_lost_warehouse(workspace, tenant) or versions != applied[tenant.id]:
                 # Any run applies the change, and so makes pending whatever it affects.
                 newest = ledger.checkpoints.business_dates(source_type, tenant.id)[-1:]
                 found |= {Partition(source_type, tenant.id, day) for day in newest}

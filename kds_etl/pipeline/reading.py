@@ -2,7 +2,9 @@
 
 from typing import Any
 
+from kds_etl.errors import KdsEtlError
 from kds_etl.pipeline.schema import ensure_schema
+from kds_etl.pipeline.versions import notice_lost_warehouse
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.settings.models import Tenant
 from kds_etl.warehouse import duckdb_file
@@ -11,6 +13,8 @@ from kds_etl.warehouse import duckdb_file
 def read_rows(workspace: Workspace, tenant: Tenant, sql: str) -> tuple[list[str], list[tuple[Any, ...]]]:
     """All rows are fetched before the lock is released, so that a pager cannot hold up the tenant's runs."""
     if not _exists(workspace, tenant):
+        if notice_lost_warehouse(workspace, tenant):
+            raise KdsEtlError(f"The warehouse of {tenant.id} is gone. `kds-etl run SOURCE` refills it from raw.")
         # Nothing has arrived yet. Its tables are empty, which is a better answer than that they do not exist.
         workspace.project(tenant.engine).require_compiled()
         with workspace.warehouse(tenant) as warehouse:

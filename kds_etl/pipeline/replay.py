@@ -4,8 +4,9 @@ from kds_etl.identity import Stage
 from kds_etl.ledger.packages import REPLAYED
 from kds_etl.ledger.records import FailedPackage
 from kds_etl.pipeline.adapter import Adapter
+from kds_etl.pipeline.curated import BUILT_NOTE
 from kds_etl.pipeline.state import WarehouseState, run_all
-from kds_etl.pipeline.versions import rewind_newest
+from kds_etl.pipeline.versions import notice_lost_warehouse, rewind_newest
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.settings.models import Tenant
 
@@ -23,6 +24,9 @@ def replay(workspace: Workspace, adapter: Adapter, package: FailedPackage) -> No
 
 def request_rebuild(workspace: Workspace, source_type: str, tenant: Tenant) -> None:
     """The next run recomputes the source's curated tables from all of staging, in one transaction."""
+    if notice_lost_warehouse(workspace, tenant) or not workspace.ledger.notes.get(source_type, BUILT_NOTE, tenant.id):
+        # Its next build is whole in any case.
+        return
     with workspace.source_lock(source_type, tenant.id), workspace.warehouse(tenant) as warehouse:
         rewind_newest(workspace, source_type, tenant.id)
         state = WarehouseState(warehouse)

@@ -11,7 +11,7 @@ from kds_etl.ledger.records import Batch, FailedPackage, Partition, RawBatch, fi
 from kds_etl.pipeline import inbox, remarks, retries
 from kds_etl.pipeline.adapter import PIECE_SIZE, Adapter, SetAside, StageContext, StageResult
 from kds_etl.pipeline.executor import CuratedExecutor, RolledBackError
-from kds_etl.pipeline.versions import apply_changes, current_versions
+from kds_etl.pipeline.versions import apply_changes, current_versions, notice_lost_warehouse
 from kds_etl.pipeline.workspace import Workspace
 
 _RAW_BATCHES_PER_PIECE = 500
@@ -47,6 +47,7 @@ class PartitionRun:
         self._scope = (self.partition.source_type, self.partition.tenant_id)
         self.project = self.workspace.project(self._tenant.engine)
         self._versions = current_versions(self.workspace, self.adapter, self._tenant, self.project)
+        notice_lost_warehouse(self.workspace, self._tenant)
         self._rewind_to = Stage.NORMALIZE_LOAD if self.request.reset else None
 
     def run(self, stage: Stage) -> list[tuple[Batch, StageResult]]:

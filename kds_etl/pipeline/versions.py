@@ -3,9 +3,11 @@
 from kds_etl.identity import Stage
 from kds_etl.ledger.records import fingerprint
 from kds_etl.pipeline.adapter import Adapter
+from kds_etl.pipeline.curated import BUILT_NOTE
 from kds_etl.pipeline.dbt.project import Project
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.settings.models import Tenant
+from kds_etl.warehouse import duckdb_file
 
 VERSIONS_NOTE = "versions"
 
@@ -25,6 +27,17 @@ def current_versions(workspace: Workspace, adapter: Adapter, tenant: Tenant, pro
         "inputs": fingerprint(default, special, tenant.warehouse, declarations, parsing),
         "models": fingerprint(project.fingerprint, project.error, tenant.model_dump(), workspace.settings.lake),
     }
+
+
+def notice_lost_warehouse(workspace: Workspace, tenant: Tenant) -> bool:
+    """Whether a DuckDB file that held rows is gone. Each of the tenant's sources is then due to be reprocessed."""
+    if tenant.engine != "duckdb" or duckdb_file(workspace.root, tenant.id).exists():
+        return False
+    notes = workspace.ledger.notes
+    sources = notes.sources_with(BUILT_NOTE, tenant.id)
+    for source_type in sources:
+        notes.put(source_type, VERSIONS_NOTE, tenant.id, {"inputs": "lost", "models": "lost"})
+    return bool(sources)
 
 
 def apply_changes(workspace: Workspace, source_type: str, tenant_id: str, versions: dict[str, str]) -> None:

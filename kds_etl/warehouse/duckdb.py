@@ -15,7 +15,7 @@ from kds_etl.warehouse.base import Parameters, SqlError, T, Warehouse, Warehouse
 from kds_etl.warehouse.local import connect
 from kds_etl.warehouse.sql import Column, casts, fill, literal, literals
 
-LOCK_WAIT_SECONDS = 30
+LOCK_WAIT_SECONDS = 10
 # Below DuckDB's limit of 100 open partitions, past which it would split a day over several files.
 _DAYS_PER_EXPORT = 64
 _PARQUET = "format parquet, compression zstd, compression_level 1"
@@ -144,3 +144,6 @@ def _explained() -> Iterator[None]:
         raise WarehouseUnavailableError(str(error)) from error
     except duckdb.Error as error:
         raise SqlError(str(error)) from error
+    except UnicodeDecodeError as error:
+        # DuckDB's message quoted a value, and cut it inside a character.
+        raise SqlError(error.object.decode(errors="replace")) from error

@@ -135,8 +135,21 @@ def test_a_locked_warehouse_fails_its_tenant_alone_and_is_tried_again(new_site, 
     assert (outcome(site), retries.failures(site.workspace, "kds_cdc")) == (expected, {})
 
 
+@pytest.mark.parametrize("kibibytes", [1, 60, 400])
+def test_a_disk_that_fills_gives_a_message_and_loses_nothing(new_site, half_loaded, expected, kibibytes):
+    """No file may grow past the size, which stops the lake, then the ledger and Dagster, then the warehouse."""
+    site = new_site(tenant(), like=half_loaded)
+    limited = ["sh", "-c", f'ulimit -f {2 * kibibytes}; exec "$0" run kds_cdc', COMMAND]
+    done = subprocess.run(limited, cwd=site.root, capture_output=True, text=True)
+    assert (done.returncode, "Error:" in done.stderr, "Traceback" in done.stderr) == (1, True, False), done.stderr
+    site.cli("run", "kds_cdc")
+    assert outcome(site) == expected
+
+
 def test_a_deleted_warehouse_is_refilled(new_site, half_loaded, expected):
     site = new_site(tenant(), like=half_loaded)
+    site.run()
     duckdb_file(site.root, "acme").unlink()
+    assert "is gone" in site.cli("query", "--tenant", "acme", "from kds_tickets", status=1).err
     site.run()
     assert outcome(site) == expected

@@ -165,3 +165,11 @@ def test_replay_loads_a_new_tenant_and_leaves_the_rest_as_it_was(new_site):
     site.cli("failed", "dismiss", *left)
     site.cli("run", "kds_cdc", "--reset")
     assert site.failed() == []
+
+
+def test_an_image_that_is_text_and_long_enough_to_be_cut_in_an_error_is_set_aside(new_site):
+    site = new_site(tenant())
+    site.send([CHANGES[0], *(CHANGES[1] | {"after": pad + "é" * 300} for pad in ("", "x")), "é" * 300, "x" + "é" * 300])
+    site.run()
+    assert sorted(package.count for package in site.failed()) == [2, 2]
+    assert site.rows("select ticket_item_id from kds_ticket_items") == [("1",)]

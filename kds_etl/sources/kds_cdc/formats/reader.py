@@ -25,7 +25,8 @@ def trying_quickly(query: Callable[[bool], T]) -> T:
 
     try:
         return query(False)
-    except (duckdb.InvalidInputException, duckdb.ConversionException):
+    # DuckDB's message quotes the input, and cannot itself be decoded if that is cut inside a character.
+    except (duckdb.InvalidInputException, duckdb.ConversionException, UnicodeDecodeError):
         return query(True)
 
 
