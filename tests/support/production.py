@@ -10,6 +10,7 @@ from filelock import FileLock
 
 from kds_etl.sources.registry import REGISTRY
 from tests.support import postgresql as servers
+from tests.support.iam import DEPLOY
 
 
 @pytest.fixture(scope="session")
@@ -96,3 +97,13 @@ def cloud(new_cloud):
 def new_cloud_site(new_site, redshift_template):
     """Makes a workspace on a `Cloud`, from the text of its other settings."""
     return lambda cloud, settings: new_site(cloud.settings + settings, like=redshift_template)
+
+
+@pytest.fixture
+def production_dagster(postgresql, cloud_environment, tmp_path, monkeypatch):
+    """Makes deploy/dagster.yaml, on an empty database, the instance of this test and the commands that it starts."""
+    shutil.copy(DEPLOY / "dagster.yaml", tmp_path)
+    url = postgresql.url(postgresql.new_database()).replace("postgresql", "postgresql+psycopg2")
+    monkeypatch.setenv("DAGSTER_HOME", str(tmp_path))
+    monkeypatch.setenv("DAGSTER_POSTGRES_URL", url)
+    monkeypatch.setenv("KDS_ETL_RUN_TASK_DEFINITION", "kds-etl-run")

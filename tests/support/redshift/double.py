@@ -12,6 +12,7 @@ alter database {database} set default_transaction_isolation = 'repeatable read';
 alter database {database} set standard_conforming_strings = off;
 alter database {database} set escape_string_warning = off;
 alter database {database} set deadlock_timeout = '100ms';
+alter database {database} set client_connection_check_interval = '200ms';
 set allow_system_table_mods = on;
 create view pg_catalog.svv_external_columns as select null::int as columnnum, null::text as schemaname,
     null::text as tablename, null::text as columnname, null::text as external_type where false;

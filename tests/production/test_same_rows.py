@@ -1,0 +1,158 @@
+"""Every source gives the same tables, views and published files on Redshift's SQL as on DuckDB."""
+
+import json
+import re
+from collections import Counter
+from datetime import date
+
+import pytest
+
+from kds_etl.demo import brink
+from kds_etl.demo.scenario import Kitchen
+from kds_etl.ledger.records import Partition
+from kds_etl.sources.synthetic_kds.simulation import Restaurant, simulate_day
+from kds_etl.warehouse.redshift.names import development_schema
+from tests.support.changes import UNAVAILABLE, postgres, service, ticket
+from tests.support.postgresql import PASSWORD
+from tests.support.site import tenant
+
+TENANT = tenant() + '[tenants.acme.file_drop]\n[tenants.acme.locations.7]\nname = "Joe\'s \\\\ Café"\n'
+DAY = date(2026, 3, 3)
+KITCHEN = Kitchen("acme", "Downtown", Restaurant("7", "America/Chicago", 20), {})
+ORDERS_AT_BRINK = simulate_day(KITCHEN.restaurant, DAY)
+CHANGES = service(40)
+AWKWARD_CHANGES = [
+    postgres("c", "long", 900, note="it's \\ 100% :x ${curated} 🍔" * 50, at=300_000),
+    postgres("u", "long", 901, note=UNAVAILABLE, quantity=2, at=300_001),
+    postgres("d", "long", 902, at=300_002),
+    postgres("c", "moved", 902, note=UNAVAILABLE, at=300_002),
+    postgres("r", "copied", 903, at=300_003),
+    postgres("t", None, 904, table="stations", at=300_004),
+    postgres("c", 1, 905, table="stations", name="Pass", kind="Expo", at=300_005),
+    ticket("c", "unfired", 906, fired_at=None, at=300_006),
+    ticket("c", "spring", 907, fired_at="2026-03-08T07:59:59.9Z", bumped_at="2026-03-08T09:00:00.1Z", at=400_000),
+    ticket("c", "autumn", 908, fired_at="2025-11-02T09:30:00Z", at=400_001),
+]
+ORDERS = "Order #,Opened,Amount,Tax,Voided\n1,3/3/26 11:05 AM,10.50,0.84,false\n2,3/4/26 1:30 AM,3.00,,true\n"
+EXPORTS = {
+    "orders.csv": ORDERS,
+    "kitchen.csv": "Check #,Station,Fired Date,Fulfilled Date,Fulfillment Time\n"
+    "1,Grill,3/3/26 11:05 AM,3/3/26 11:09 AM,4 minutes and 10 seconds\n"
+    "2,,11/2/25 1:58 AM,11/2/25 1:03 AM,5 minutes\n",
+    "items.csv": "Date,Time,Transaction ID,Item,Qty,Net Sales\n2026-03-03,12:00:00,t1,Café au lait,1.5,4.50\n",
+}
+# These name the batch or the moment of intake.
+OF_THE_RUN = {"_etl_batch_id"}
+
+
+def drop(site, files):
+    (folder := site.root / "data/dropbox/acme").mkdir(parents=True, exist_ok=True)
+    for name, text in files.items():
+        (folder / name).write_text(text)
+    site.run("file_drop")
+
+
+def feed(site):
+    """Two rounds, so that both whole builds and replacing by key are used. The second repeats and is out of order."""
+    site.send(CHANGES[::2])
+    site.run()
+    drop(site, EXPORTS)
+    site.send(CHANGES[1::2] + CHANGES[:6] + AWKWARD_CHANGES)
+    site.run()
+    drop(site, {"corrected.csv": ORDERS.replace("10.50", "11.50")})
+    for orders in ORDERS_AT_BRINK[:-3], ORDERS_AT_BRINK[1:]:
+        KITCHEN.orders[DAY] = orders
+        site.run_stages(Partition("brink_pos", "acme", DAY), pull=True)
+    site.cli("synthetic", "--tenant", "acme", "--days", 1)
+    return site
+
+
+@pytest.fixture(scope="module")
+def cloud(new_cloud):
+    return new_cloud()
+
+
+@pytest.fixture(scope="module")
+def settings():
+    with brink.serving([KITCHEN]) as url:
+        yield f"""{TENANT}
+            [tenants.acme.brink_pos]
+            url = "{url}"
+            access_token_env = "{brink.ACCESS_VARIABLE}"
+            location_token_env = {{ 7 = "{brink.location_variable(KITCHEN)}" }}
+            seconds_between_calls = 0
+        """
+
+
+@pytest.fixture(scope="module")
+def remote(new_cloud_site, cloud, settings):
+    return feed(new_cloud_site(cloud, settings))
+
+
+@pytest.fixture(scope="module")
+def local(new_site, settings):
+    return feed(new_site(settings))
+
+
+def compared(model):
+    return ", ".join(f'"{column.name}"' for column in model.columns if column.name not in OF_THE_RUN)
+
+
+def bag(rows):
+    """The engines interpolate a percentile with different rounding."""
+    return Counter(tuple(round(value, 6) if isinstance(value, float) else value for value in row) for row in rows)
+
+
+def test_every_table_and_view_has_the_same_rows(local, remote):
+    empty = []
+    for model in local.workspace.project().models:
+        select = f"select {compared(model)} from {model.name}"
+        expected = local.rows(select)
+        assert bag(remote.rows(select)) == bag(expected), model.name
+        empty += [model.name] * (not expected)
+    assert empty == []
+    assert local.failed() == remote.failed() == []
+
+
+def test_the_same_files_are_published_with_the_same_rows(local, remote):
+    assert remote.workspace.lake.keys("curated") == local.workspace.lake.keys("curated") != []
+    for model in local.workspace.project().models:
+        assert bag(remote.published(model.name, compared(model))) == bag(local.published(model.name, compared(model)))
+
+
+def test_a_reset_changes_no_row(remote):
+    before = bag(remote.rows("select * from kds_ticket_items"))
+    remote.cli("run", "kds_cdc", "--reset")
+    assert bag(remote.rows("select * from kds_ticket_items")) == before
+
+
+def test_nothing_of_the_pipeline_is_on_the_local_disk_or_left_in_transfer(remote):
+    assert {path.name for path in (remote.root / "data").iterdir()} <= {
+        "compiled",
+        "dagster",
+        "dbt",
+        "dropbox",
+        "queue",
+    }
+    assert remote.workspace.lake.keys("transfers") == []
+
+
+def test_plain_dbt_builds_the_same_rows_and_logs_no_password(remote, cloud):
+    remote.cli(
+        "dbt", "--tenant", "acme", "--", "build", "-s", "+station_performance", "--exclude-resource-type", "unit_test"
+    )
+    for name in "kds_tickets", "station_performance":
+        built = cloud.redshift.server.run(cloud.redshift.database, f"select * from {development_schema('acme')}.{name}")
+        assert bag(built) == bag(remote.rows(f"select * from {name}"))
+    written = [path for path in (remote.root / "data").rglob("*") if path.is_file()]
+    assert [path for path in written if PASSWORD.encode() in path.read_bytes()] == []
+    assert PASSWORD not in json.dumps(remote.cli("batches", "--tenant", "acme", "--json").json)
+
+
+def test_tables_have_sort_and_distribution_keys_and_views_bind_late(remote, cloud):
+    def created(kind, name):
+        return next(s for s in cloud.redshift.statements if re.match(rf'create {kind} "\w+_acme"\."{name}"', s))
+
+    assert created("table", "kds_tickets").endswith('distkey ("ticket_id") compound sortkey ("service_date")')
+    assert created("table", "kds_cdc__tickets").endswith('distkey ("id") compound sortkey ("_etl_batch_id")')
+    assert created("view", "kitchen_tickets").endswith("with no schema binding")
