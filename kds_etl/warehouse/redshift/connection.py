@@ -43,6 +43,8 @@ def connect(settings: Redshift) -> Any:
             database=settings.database,
             application_name="kds_etl",
             timeout=_TIMEOUT_SECONDS,
+            # Hardly a statement is sent twice, and each kept one costs a round trip at the next DDL.
+            max_prepared_statements=0,
             **login,
         )
     except (redshift_connector.Error, BotoCoreError, ClientError, OSError) as error:

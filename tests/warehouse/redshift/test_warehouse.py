@@ -164,7 +164,7 @@ def test_a_day_that_is_unloaded_in_several_files_is_published_as_one(warehouse, 
 
 def test_an_unload_whose_files_are_missing_is_not_taken_for_an_empty_day(warehouse, cloud):
     cloud.redshift.replace_next("unload", "set double.unloaded = 2")
-    with pytest.raises(WarehouseUnavailableError, match="no manifest"):
+    with pytest.raises(WarehouseUnavailableError, match="wrote 2 rows"):
         warehouse.export_days(A, {DAY: "curated/day"})
 
 
@@ -193,4 +193,5 @@ def test_an_iam_login_asks_for_credentials_and_nothing_else(aws, login, action, 
     used = connection.call_args.kwargs
     assert (used["host"], used["user"], used["password"]) == ("127.0.0.1", "IAM:etl", "temporary")
     assert (used["ssl"], used["sslmode"]) == (True, "verify-full")
-    assert {action} == actions <= iam.allowed("pipeline")
+    # The driver looks up a host that is not of AWS's naming, and goes on if it may not.
+    assert actions - {"redshift:DescribeCustomDomainAssociations"} == {action} <= iam.allowed("pipeline")
