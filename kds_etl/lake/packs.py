@@ -57,6 +57,17 @@ def unpack(lake: "Lake", folder: str) -> None:
     lake.delete([f"{folder}/{PACK}"])
 
 
+def all_keys(lake: "Lake", folder: str) -> list[str]:
+    """As `Lake.keys`, with the objects of each pack in its place. It reads every pack."""
+    found = set()
+    for key in lake.keys(folder):
+        day = key.removesuffix(f"/{PACK}")
+        with ExitStack() as stack:
+            archive = _open(lake, day, stack) if day == day_folder(key) else None
+            found.update([f"{day}/{name}" for name in archive.namelist()] if archive else [key])
+    return sorted(found)
+
+
 def extract(lake: "Lake", keys: Collection[str], scratch: Path) -> dict[str, Path]:
     """Local copies of those of the objects that exist only in a pack."""
     by_folder, found = defaultdict(set), dict[str, Path]()

@@ -55,9 +55,10 @@ def examine(registry: Registry, root: Path) -> Iterator[Finding]:
         if tenant.engine == "duckdb" and lake.status == ledger.status == "ok":
             fix = "Close any program that has the file open. If it is damaged, delete it and run with --reset."
             yield _try(f"warehouse of {tenant.id}", partial(_duckdb, workspace, tenant), fix)
+    local_inputs: list[str] = []
     for adapter in registry:
-        yield from _source(workspace, adapter)
-    yield from _local_parts(workspace)
+        yield from _source(workspace, adapter, local_inputs)
+    yield from _local_parts(workspace, local_inputs)
 
 
 def _try(check: str, probe: Callable[[], str], fix: str) -> Finding:
@@ -137,25 +138,31 @@ def _redshift(workspace: Workspace, name: str, settings: Redshift, *, has_lake: 
         yield _try(f"redshift.{name} UNLOAD and COPY", round_trip, fix)
 
 
-def _source(workspace: Workspace, adapter: Adapter) -> Iterator[Finding]:
+def _source(workspace: Workspace, adapter: Adapter, local_inputs: list[str]) -> Iterator[Finding]:
     tenants, name = workspace.settings.tenants_using(adapter.source_type), adapter.source_type
     if tenants and (backlog := adapter.backlog):
+
+        def waiting() -> str:
+            if (found := backlog(workspace)).is_local:
+                local_inputs.append(f"the input of {name}")
+            return f"{found.count:,} waiting"
+
         fix = f"Check the queue or folder that the {name} settings name, and the right to read it."
-        yield _try(f"{name} input", lambda: f"{backlog(workspace).count:,} waiting", fix)
+        yield _try(f"{name} input", waiting, fix)
     for tenant in tenants:
         for probe in adapter.probes(workspace, tenant):
             yield _try(f"{name} of {tenant.id}, {probe.subject}", probe.run, probe.fix)
 
 
-def _local_parts(workspace: Workspace) -> Iterator[Finding]:
+def _local_parts(workspace: Workspace, local_inputs: list[str]) -> Iterator[Finding]:
     """Mixing shared and local stores is right on one machine, and splits the data on two."""
     settings = workspace.settings
     if not is_postgresql(settings.ledger):
         local = ["the ledger and its locks"] * is_s3(settings.lake)
     else:
-        local = ["the lake"] * (not is_s3(settings.lake))
+        local = local_inputs + ["the lake"] * (not is_s3(settings.lake))
         local += [f"the warehouse of {t.id}" for t in settings.tenants.values() if t.engine == "duckdb"]
         local += ["Dagster's runs"] * (not os.environ.get("DAGSTER_HOME"))
     if local:
-        fix = "Stay on one machine, or set `ledger`, `lake`, `warehouse` and DAGSTER_HOME to shared services."
+        fix = "Stay on one machine, or move each of these to a shared service, as docs/deployment.md describes."
         yield Finding("several machines", "warning", f"Only this machine has {', '.join(local)}.", fix)

@@ -127,6 +127,8 @@ class Backlog:
 
     count: int
     oldest_seconds: float | None
+    # Whether any of it waits on this machine's disk, where no other machine could take it.
+    is_local: bool = False
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,7 @@ def staging_to_curated(context: StageContext) -> StageResult:
 
 def _execute(context: StageContext, warehouse: Warehouse, state: WarehouseState, models: list[Model]) -> StageResult:
     project, source_type = context.project, context.partition.source_type
-    locking = [model.sql_name for model in models if state.columns(model.relation)]
+    existing = [model for model in models if state.columns(model.relation)]
     setup = SchemaPlan(warehouse, state, project, context.tenant, refilling=source_type).statements()
     changed = {table.relation for table in tables_with_rows(warehouse, context)}
     whole = _needing_whole_build(context, state, models)
@@ -72,7 +72,7 @@ def _execute(context: StageContext, warehouse: Warehouse, state: WarehouseState,
         targets,
         checks_for(project.tests, written, changed, bind),
         setup=setup + state.save(),
-        locking=locking,
+        locking=[model.sql_name for model in existing if model.name in written],
     )
     report.targets += [TargetReport(m.name, m.template_id, "skipped") for m in models if m.name not in written]
     return StageResult(

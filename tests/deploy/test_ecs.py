@@ -35,7 +35,9 @@ def ecs(cloud_environment, monkeypatch):
     for family in "kds-etl-daemon", "kds-etl-run":
         ecs.register_task_definition(family=family, containerDefinitions=[container], networkMode="awsvpc")
     network = {"awsvpcConfiguration": {"subnets": [subnet], "securityGroups": [group]}}
-    started = ecs.run_task(cluster="etl", taskDefinition="kds-etl-daemon", launchType="FARGATE", networkConfiguration=network)
+    started = ecs.run_task(
+        cluster="etl", taskDefinition="kds-etl-daemon", launchType="FARGATE", networkConfiguration=network
+    )
 
     class Description(BaseHTTPRequestHandler):
         def do_GET(self):

@@ -51,6 +51,7 @@ def test_packed_objects_keep_their_keys_and_a_loose_one_wins(lake):
     first, second, last = FILES
     packs.pack(lake, DAY, [first, second])
     assert (lake.keys(DAY), contents(lake)) == ([f"{DAY}/{packs.PACK}", last], FILES)
+    assert packs.all_keys(lake, "raw") == list(FILES)
     lake.put(first, b"newer")
     assert contents(lake) == FILES | {first: b"newer"}
     packs.pack(lake, DAY, [first, last])

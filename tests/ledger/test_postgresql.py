@@ -54,7 +54,10 @@ def test_workers_that_start_together_migrate_once_and_record_one_package(url, tm
     assert [package.id for package in ledger.packages.unresolved()] == ["same"]
     assert ledger.notes.get("kds_cdc", "note") in range(6)
     with ledger.engine.connect() as connection:
-        assert compare_metadata(MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE}), metadata) == []
+        assert (
+            compare_metadata(MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE}), metadata)
+            == []
+        )
 
 
 def test_an_error_that_quotes_any_bytes_can_be_recorded(ledger):
@@ -64,7 +67,9 @@ def test_an_error_that_quotes_any_bytes_can_be_recorded(ledger):
 
 
 def test_a_lock_excludes_other_processes_until_its_holder_is_killed(ledger, url):
-    with subprocess.Popen([sys.executable, "-c", _HOLDER, url], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+    with subprocess.Popen(
+        [sys.executable, "-c", _HOLDER, url], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as holder:
         assert holder.stdout.readline() == b"held\n"
         with pytest.raises(LockTakenError), ledger.locks.hold("other"), ledger.locks.hold("tenant", wait=False):
             pass
@@ -77,7 +82,9 @@ def test_a_batch_cannot_succeed_after_its_lock_went_with_the_connection(ledger, 
     with ledger.locks.hold("tenant"):
         batch = start(ledger)
         holders = "pg_locks where locktype = 'advisory' and database = (select oid from pg_database where datname = %s)"
-        postgresql.run("postgres", f"select pg_terminate_backend(pid, 5000) from {holders}", [ledger.engine.url.database])
+        postgresql.run(
+            "postgres", f"select pg_terminate_backend(pid, 5000) from {holders}", [ledger.engine.url.database]
+        )
         for _ in range(2):
             with pytest.raises(KdsEtlError, match="lock tenant was lost"):
                 ledger.succeed(batch, {}, {})

@@ -58,15 +58,16 @@ def test_each_brink_location_is_tried_and_no_token_is_shown(new_site, monkeypatc
 
 
 def test_production_passes_after_a_row_has_gone_through_the_lake(cloud, new_cloud_site, production_dagster):
-    assert not_ok(new_cloud_site(cloud, tenant()), status=0) == {}
+    site = new_cloud_site(cloud, tenant(source="file_drop", settings=f'folder = "s3://{cloud.bucket}/drop"'))
+    assert not_ok(site, status=0) == {}
     assert {"unload", "copy"} <= {sql.split()[0] for sql in cloud.redshift.statements}
 
 
-def test_redshifts_missing_right_to_the_lake_and_a_local_part_are_found(cloud, new_cloud_site):
+def test_redshifts_missing_right_to_the_lake_and_local_parts_are_found(cloud, new_cloud_site):
     cloud.redshift.fail_next("unload", "XX000", "S3ServiceException: Access Denied")
     assert not_ok(new_cloud_site(cloud, tenant())) == {
         "redshift.main UNLOAD and COPY": "S3ServiceException: Access Denied",
-        "several machines": "Only this machine has Dagster's runs.",
+        "several machines": "Only this machine has the input of kds_cdc, Dagster's runs.",
     }
 
 

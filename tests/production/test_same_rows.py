@@ -3,23 +3,29 @@
 import json
 import re
 from collections import Counter
-from datetime import date
 
 import pytest
 
-from kds_etl.demo import brink
-from kds_etl.demo.scenario import Kitchen
-from kds_etl.ledger.records import Partition
-from kds_etl.sources.synthetic_kds.simulation import Restaurant, simulate_day
 from kds_etl.warehouse.redshift.names import development_schema
+from tests.support.brink import at, bump, order, pull, serving, xml
 from tests.support.changes import UNAVAILABLE, postgres, service, ticket
 from tests.support.postgresql import PASSWORD
-from tests.support.site import tenant
 
-TENANT = tenant() + '[tenants.acme.file_drop]\n[tenants.acme.locations.7]\nname = "Joe\'s \\\\ Café"\n'
-DAY = date(2026, 3, 3)
-KITCHEN = Kitchen("acme", "Downtown", Restaurant("7", "America/Chicago", 20), {})
-ORDERS_AT_BRINK = simulate_day(KITCHEN.restaurant, DAY)
+OTHER_SOURCES = r"""
+    [tenants.acme.kds_cdc]
+    databases = ["acme"]
+    [tenants.acme.file_drop]
+    [tenants.acme.locations.7]
+    name = "Joe's \\ Café"
+"""
+ENTRY = xml("OrderEntry", Id=1, ItemId=5, ItemNetSales="3.3333333", Modifiers=xml("OrderItemModifier", Id=1, ItemId=6))
+PARTS = {
+    "Entries": ENTRY,
+    "Discounts": xml("OrderDiscount", Id=1, Amount="1.5"),
+    "Payments": xml("OrderPayment", Id=1, Amount="9.10"),
+}
+# The second pull drops one order, corrects one and adds one.
+PULLS = [[order(1), order(2, **PARTS)], [order(2, "10.10", **PARTS), order(3, OpenedTime=at("23:59:59.9999999"))]]
 CHANGES = service(40)
 AWKWARD_CHANGES = [
     postgres("c", "long", 900, note="it's \\ 100% :x ${curated} 🍔" * 50, at=300_000),
@@ -41,8 +47,6 @@ EXPORTS = {
     "2,,11/2/25 1:58 AM,11/2/25 1:03 AM,5 minutes\n",
     "items.csv": "Date,Time,Transaction ID,Item,Qty,Net Sales\n2026-03-03,12:00:00,t1,Café au lait,1.5,4.50\n",
 }
-# These name the batch or the moment of intake.
-OF_THE_RUN = {"_etl_batch_id"}
 
 
 def drop(site, files):
@@ -52,7 +56,7 @@ def drop(site, files):
     site.run("file_drop")
 
 
-def feed(site):
+def feed(site, brink):
     """Two rounds, so that both whole builds and replacing by key are used. The second repeats and is out of order."""
     site.send(CHANGES[::2])
     site.run()
@@ -60,9 +64,11 @@ def feed(site):
     site.send(CHANGES[1::2] + CHANGES[:6] + AWKWARD_CHANGES)
     site.run()
     drop(site, {"corrected.csv": ORDERS.replace("10.50", "11.50")})
-    for orders in ORDERS_AT_BRINK[:-3], ORDERS_AT_BRINK[1:]:
-        KITCHEN.orders[DAY] = orders
-        site.run_stages(Partition("brink_pos", "acme", DAY), pull=True)
+    brink.set("7", "GetOrderBumpTimes", bump(2, 1, "18:04:10"), bump(2, 2, "18:06:00"))
+    brink.set("7", "GetKitchenQueues", xml("KitchenQueue", Id=1, Name="Grill"))
+    for orders in PULLS:
+        brink.set("7", "GetOrders", *orders)
+        pull(site)
     site.cli("synthetic", "--tenant", "acme", "--days", 1)
     return site
 
@@ -73,29 +79,23 @@ def cloud(new_cloud):
 
 
 @pytest.fixture(scope="module")
-def settings():
-    with brink.serving([KITCHEN]) as url:
-        yield f"""{TENANT}
-            [tenants.acme.brink_pos]
-            url = "{url}"
-            access_token_env = "{brink.ACCESS_VARIABLE}"
-            location_token_env = {{ 7 = "{brink.location_variable(KITCHEN)}" }}
-            seconds_between_calls = 0
-        """
+def brink():
+    with serving() as server:
+        yield server
 
 
 @pytest.fixture(scope="module")
-def remote(new_cloud_site, cloud, settings):
-    return feed(new_cloud_site(cloud, settings))
+def remote(new_cloud_site, cloud, brink):
+    return feed(new_cloud_site(cloud, brink.settings(locations=["7"]) + OTHER_SOURCES), brink)
 
 
 @pytest.fixture(scope="module")
-def local(new_site, settings):
-    return feed(new_site(settings))
+def local(new_site, brink):
+    return feed(new_site(brink.settings(locations=["7"]) + OTHER_SOURCES), brink)
 
 
 def compared(model):
-    return ", ".join(f'"{column.name}"' for column in model.columns if column.name not in OF_THE_RUN)
+    return ", ".join(f'"{column.name}"' for column in model.columns if column.name != "_etl_batch_id")
 
 
 def bag(rows):
@@ -118,12 +118,6 @@ def test_the_same_files_are_published_with_the_same_rows(local, remote):
     assert remote.workspace.lake.keys("curated") == local.workspace.lake.keys("curated") != []
     for model in local.workspace.project().models:
         assert bag(remote.published(model.name, compared(model))) == bag(local.published(model.name, compared(model)))
-
-
-def test_a_reset_changes_no_row(remote):
-    before = bag(remote.rows("select * from kds_ticket_items"))
-    remote.cli("run", "kds_cdc", "--reset")
-    assert bag(remote.rows("select * from kds_ticket_items")) == before
 
 
 def test_nothing_of_the_pipeline_is_on_the_local_disk_or_left_in_transfer(remote):

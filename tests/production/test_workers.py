@@ -24,7 +24,9 @@ def test_the_result_is_exact_when_one_of_two_is_killed_in_a_transaction(
 ):
     sqs, redshift = boto3.client("sqs"), cloud.redshift
     queue = sqs.create_queue(QueueName=secrets.token_hex(4), Attributes={"VisibilityTimeout": "5"})["QueueUrl"]
-    settings = f'[kds_cdc]\nqueue = "{queue}"\n' + SETTINGS.replace("timezone", "min_seconds_between_runs = 0\ntimezone")
+    settings = f'[kds_cdc]\nqueue = "{queue}"\n' + SETTINGS.replace(
+        "timezone", "min_seconds_between_runs = 0\ntimezone"
+    )
     doomed, survivor = new_cloud_site(cloud, settings), new_cloud_site(cloud, settings)
     changes = [change for n, name in enumerate(TENANTS) for change in service(6 + n, db=name)]
 

@@ -13,7 +13,7 @@ from kds_etl.pipeline import inbox
 from kds_etl.pipeline.adapter import Backlog, IntakeReport, IntakeRequest
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.settings.models import Tenant
-from kds_etl.sources.file_drop.dropboxes import Dropbox, Upload, open_dropboxes
+from kds_etl.sources.file_drop.dropboxes import Dropbox, FolderDropbox, Upload, open_dropboxes
 from kds_etl.sources.file_drop.settings import SOURCE, default_location, tenant_settings
 
 
@@ -60,8 +60,10 @@ def intake(workspace: Workspace, request: IntakeRequest) -> IntakeReport:
 
 
 def backlog(workspace: Workspace) -> Backlog:
-    changes = [upload.changed_at for _, dropbox in open_dropboxes(workspace) for upload in dropbox.waiting()]
-    return Backlog(len(changes), max(time.time() - min(changes), 0) if changes else None)
+    dropboxes = [dropbox for _, dropbox in open_dropboxes(workspace)]
+    changes = [upload.changed_at for dropbox in dropboxes for upload in dropbox.waiting()]
+    is_local = any(isinstance(dropbox, FolderDropbox) for dropbox in dropboxes)
+    return Backlog(len(changes), max(time.time() - min(changes), 0) if changes else None, is_local)
 
 
 def _take(lake: Lake, tenant: Tenant, dropbox: Dropbox, upload: Upload) -> None:

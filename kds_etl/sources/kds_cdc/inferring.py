@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
 
-from kds_etl.lake import layout
+from kds_etl.lake import layout, packs
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.sources.kds_cdc.formats import connect_schema, readers
 from kds_etl.sources.kds_cdc.settings import SOURCE, shared_settings
@@ -41,7 +41,7 @@ def _examples(workspace: Workspace, table: str) -> Iterator[tuple[dict[str, Any]
     waiting = lake.keys(layout.inbox(SOURCE))
     # Raw is large, and is searched only if the table is nowhere else.
     for search_raw in (False, True):
-        rows, keys = [], lake.keys(f"raw/{SOURCE}") if search_raw else aside + waiting
+        rows, keys = [], packs.all_keys(lake, f"raw/{SOURCE}") if search_raw else aside + waiting
         with lake.reading([key for key in keys if key.endswith(".parquet")]) as paths, workbench(lake) as db:
             messages = f"read_parquet([{literals(map(str, paths))}], hive_partitioning = false)"
             for reader in readers(settings).values() if paths else ():

@@ -17,7 +17,10 @@ OWN = schemas("a-b")
         ('select * from "curated_a-b".t, staging.s', 'select * from @t, "staging_a-b".s'),
         ("with c as (select * from t) select * from C", "with c as (select * from @t) select * from C"),
         ("with pg_user as (select * from pg_user) select 1", "with pg_user as (select * from @pg_user) select 1"),
-        ("select (select 1 from stl_query) union select 2 from t", "select (select 1 from @stl_query) union select 2 from @t"),
+        (
+            "select (select 1 from stl_query) union select 2 from t",
+            "select (select 1 from @stl_query) union select 2 from @t",
+        ),
         (
             "with recursive r (n) as (select 1 union all select n + 1 from r where n < 3) select * from r",
             "with recursive r (n) as (select 1 union all select n + 1 from r where n < 3) select * from r",

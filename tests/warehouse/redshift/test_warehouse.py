@@ -26,7 +26,9 @@ from tests.support.postgresql import USER
 DAY = date(2026, 3, 3)
 COLUMNS = [Column("id", "varchar(3)"), Column("service_date", "date")]
 A, B = "${curated}.a", "${curated}.b"
-TARGET = Target("a", (), "a@1", f"delete from {A}", f"insert into {A} select 'x', date '{DAY}' union all select 'y', date '{DAY}'")
+TARGET = Target(
+    "a", (), "a@1", f"delete from {A}", f"insert into {A} select 'x', date '{DAY}' union all select 'y', date '{DAY}'"
+)
 
 
 @pytest.fixture(scope="module")
@@ -187,7 +189,9 @@ def test_a_wrong_or_missing_password_is_named_and_never_shown(settings, monkeypa
 )
 def test_an_iam_login_asks_for_credentials_and_nothing_else(aws, login, action, reply):
     """The driver's own code runs up to the socket, since IAM needs TLS and the double has none."""
-    replies = {action: dict(zip(reply, ("IAM:etl", "temporary", datetime.now(UTC) + timedelta(minutes=15)), strict=True))}
+    replies = {
+        action: dict(zip(reply, ("IAM:etl", "temporary", datetime.now(UTC) + timedelta(minutes=15)), strict=True))
+    }
     with iam.recording(replies) as actions, mock.patch.object(redshift_connector, "Connection") as connection:
         log_in(Redshift(host="127.0.0.1", database="kds", region="us-east-1", **login))
     used = connection.call_args.kwargs

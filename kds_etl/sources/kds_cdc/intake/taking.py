@@ -95,4 +95,4 @@ def backlog(workspace: Workspace) -> Backlog:
     queue = FolderQueue(workspace.root / settings.queue)
     times = [status.st_mtime for _, status in queue.waiting()]
     times += [claim.at.replace(tzinfo=UTC).timestamp() for claim in queue.abandoned()]
-    return Backlog(len(times), time.time() - min(times) if times else None)
+    return Backlog(len(times), time.time() - min(times) if times else None, is_local=True)
