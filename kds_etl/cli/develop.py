@@ -2,6 +2,7 @@
 
 import os
 import runpy
+import signal
 import sys
 
 import click
@@ -29,6 +30,8 @@ def dev(port: int) -> None:
     arguments = ["dev", "--host", "127.0.0.1", "--port", str(port), "-w", str(workspace.root / "workspace.yaml")]
     # From its home, or Dagster would warn that it ignores the dagster.yaml beside it.
     os.chdir(home)
+    # Dagster gives SIGTERM the handler of SIGINT, which a script's `&` sets to ignore.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     sys.argv = ["dagster", *arguments]
     try:
         # In this process, so that Dagster gets the signals and `status` can be told that the stop was meant.
