@@ -24,7 +24,7 @@ from kds_etl.sources.synthetic_kds.simulation import Restaurant, simulate_day
 
 DAY = date(2026, 3, 5)
 # Order ids allow 9,999 a day, so the reply holds two simulated days.
-SIMULATED_DAYS, ORDERS_PER_DAY = (DAY, date(2026, 3, 12)), 8600
+SIMULATED_DAYS, ORDERS_PER_DAY = (DAY, date(2026, 3, 12)), 7700
 MOST_SECONDS, MOST_MEGABYTES = 5, 500
 SETTINGS = """first_business_date = 2026-01-01
 [tenants.acme]

@@ -27,7 +27,7 @@ class UnreadableError(Exception):
 class Fields:
     def __init__(self, element: "Element") -> None:
         self._element = element
-        self._children = {local_name(child): child for child in element}
+        self._children = {local_name(child.tag): child for child in element}
 
     @property
     def subtype(self) -> str:
@@ -35,7 +35,7 @@ class Fields:
 
     def each(self, collection: str, record: str) -> list["Fields"]:
         parent = self._children.get(collection)
-        return [] if parent is None else [Fields(child) for child in parent if local_name(child) == record]
+        return [] if parent is None else [Fields(child) for child in parent if local_name(child.tag) == record]
 
     def text(self, name: str) -> str | None:
         child = self._children.get(name)
@@ -85,4 +85,4 @@ class Fields:
         return value
 
     def _unreadable(self, name: str, problem: str) -> UnreadableError:
-        return UnreadableError(f"{local_name(self._element)}/{name} {problem}")
+        return UnreadableError(f"{local_name(self._element.tag)}/{name} {problem}")

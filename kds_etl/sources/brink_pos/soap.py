@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
+from functools import lru_cache
 from io import BytesIO
 from typing import TYPE_CHECKING
 
@@ -86,7 +87,7 @@ def records(operation: Operation, reply: bytes) -> Iterator["Element"]:
     found = False
     try:
         for _, element in parser:
-            if [local_name(ancestor) for ancestor in element.iterancestors()] == place:
+            if [local_name(ancestor.tag) for ancestor in element.iterancestors()] == place:
                 found = True
                 yield element
                 element.clear()
@@ -98,8 +99,9 @@ def records(operation: Operation, reply: bytes) -> Iterator["Element"]:
         raise BrinkError(f"the reply's {operation.collection} holds no {operation.record}, but other elements")
 
 
-def local_name(element: "Element") -> str:
-    return str(element.tag).rpartition("}")[2]
+@lru_cache(maxsize=1024)
+def local_name(tag: object) -> str:
+    return str(tag).rpartition("}")[2]
 
 
 def _collection(operation: Operation, envelope: "Element") -> "Element":
