@@ -2,7 +2,8 @@
 
     python benchmarks/brink_reply.py
 
-Each is measured in a process of its own, imports included in the memory. Exits with 1 beyond 5 s or 500 MB.
+Each runs in a process of its own. Seconds are of CPU, on all threads, so that other work on the machine matters less.
+Exits with 1 beyond 5 s or 500 MB.
 """
 
 import multiprocessing
@@ -60,16 +61,16 @@ def reply_in(root: Path) -> Path:
 def parse_only(root: Path) -> tuple[float, float, str]:
     from lxml import etree
 
-    started = time.perf_counter()
+    started = time.process_time()
     etree.parse(reply_in(root))
-    return time.perf_counter() - started, peak_megabytes(), "a tree"
+    return time.process_time() - started, peak_megabytes(), "a tree"
 
 
 def normalize(root: Path) -> tuple[float, float, str]:
     run = partition_run(root)
-    started = time.perf_counter()
+    started = time.process_time()
     [(_, result)] = run.run(Stage.NORMALIZE_LOAD)
-    return time.perf_counter() - started, peak_megabytes(), f"{sum(result.rows.values()):,} rows"
+    return time.process_time() - started, peak_megabytes(), f"{sum(result.rows.values()):,} rows"
 
 
 def peak_megabytes() -> float:

@@ -30,7 +30,7 @@ def build_definitions(root: Path, registry: Registry) -> dg.Definitions:
         assets += own
         jobs.append(job := source_job(adapter, own))
         sensors.append(source_sensor(root, registry, adapter, job))
-        if adapter.schedules:
+        if not adapter.intake:
             timed = SourceSchedules(workspace, registry, adapter, job)
             schedules += timed.schedules()
             sensors.append(timed.stand_in_sensor())

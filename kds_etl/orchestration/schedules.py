@@ -84,7 +84,7 @@ class SourceSchedules:
         labels = [tenant.id.replace("-", "_") for tenant in tenants]
         for tenant, label in zip(tenants, labels, strict=True):
             suffix = f"_{fingerprint(tenant.id)[:6]}" if labels.count(label) > 1 else ""
-            for pull in self._adapter.schedules(tenant) if self._adapter.schedules else ():
+            for pull in self._adapter.schedules(tenant):
                 found[_Timing(f"{source_type}_{label}{suffix}_{pull.name}", pull.cron, tenant.timezone)] = tenant, pull
         return found
 

@@ -172,7 +172,7 @@ class Adapter:
     arrivals_per_batch: int = 1000
     # The dates that `kds-etl run` pulls when it is given none.
     default_dates: Callable[[Workspace, Tenant], list[date]] = lambda workspace, tenant: []
-    schedules: Callable[[Tenant], Sequence[PullSchedule]] | None = None
+    schedules: Callable[[Tenant], Sequence[PullSchedule]] = lambda tenant: ()
     # Whatever decides the normalized rows, besides the tenant's calendar and the staging declarations.
     # When it changes, the tenant is reprocessed from raw.
     parsing_inputs: Callable[[Workspace, Tenant], object] = lambda workspace, tenant: None
