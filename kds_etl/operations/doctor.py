@@ -65,7 +65,8 @@ def _try(check: str, probe: Callable[[], str], fix: str) -> Finding:
     try:
         return Finding(check, "ok", probe())
     except (KdsEtlError, OSError, DBAPIError) as error:
-        return Finding(check, "failed", str(error.orig if isinstance(error, DBAPIError) else error).strip(), fix)
+        message = str(error.orig if isinstance(error, DBAPIError) else error)
+        return Finding(check, "failed", message.expandtabs(2).strip(), fix)
 
 
 def _lake(workspace: Workspace) -> str:

@@ -5,6 +5,7 @@ Importing dagster-dbt takes longer than a small run does, so the result is kept 
 
 import json
 import os
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -54,7 +55,8 @@ def _describe(project: Project, manifest_path: Path) -> dict[str, dict[str, Any]
     described = {}
     for unique_id, node in (manifest["sources"] | manifest["nodes"]).items():
         if relation := relation_of(node):
-            spec = translator.get_asset_spec(manifest, unique_id, None)
+            with warnings.catch_warnings(action="ignore", category=dg.PreviewWarning):
+                spec = translator.get_asset_spec(manifest, unique_id, None)
             described[relation] = {
                 "description": spec.description,
                 "kinds": sorted(spec.kinds),

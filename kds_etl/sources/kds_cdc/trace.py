@@ -31,7 +31,8 @@ def trace(ticket: Ticket) -> Iterator[TraceStep]:
     """Loaded messages come in the order of the source's log, so the last one decides the row."""
     table = CapturedTable(ticket.workspace.project(ticket.tenant.engine).staging_table(SOURCE, _CAPTURED))
     yield from (curated_step(_CURATED, row) for row in ticket.rows(_CURATED, "ticket_id = ${ticket_id}"))
-    changes = ticket.rows(table.staging.relation, f"cast({quote(table.keys[-1].name)} as varchar) = ${{ticket_id}}")
+    id_as_text = f"cast({quote(table.keys[-1].name)} as varchar(65535))"
+    changes = ticket.rows(table.staging.relation, f"{id_as_text} = ${{ticket_id}}")
     changes += _truncates(ticket, changes)
     for change in sorted(changes, key=lambda change: (change["_cdc_position"], change["_cdc_arrival"])):
         raw = ticket.raw_batch(SOURCE, change["_etl_batch_id"])

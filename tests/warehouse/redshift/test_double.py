@@ -52,7 +52,7 @@ EXAMPLES = {
     "correlation that skips a level": (
         "select 1 from t where exists (select 1 from s where exists (select 1 from r where r.a = t.a))"
     ),
-    "correlation beside a window": "select 1 from t where 1 in (select rank() over (order by b) from s where s.a = t.a)",
+    "correlation beside a window": "select 1 from t where 1 in (select rank() over (order by b) from s where t.a)",
     "reserved word as a name": "select a as snapshot from t",
     "name above 63 bytes": f"create table {'t' * 64} (a integer)",
 }
@@ -122,6 +122,6 @@ def test_copy_refuses_what_redshift_would(copy, change, reason):
 def test_unload_refuses_what_redshift_would(aws, select, path, options, reason):
     (s3 := aws("s3")).create_bucket(Bucket="unloaded")
     s3.put_object(Bucket="unloaded", Key="taken/file")
-    sql = f"unload ('{select}') to 's3://unloaded/{path}' iam_role default format as parquet manifest verbose parallel off"
+    usual = "iam_role default format as parquet manifest verbose parallel off"
     with pytest.raises(transfers.RefusedError, match=reason):
-        transfers.unload(sql + options, None, s3)
+        transfers.unload(f"unload ('{select}') to 's3://unloaded/{path}' {usual}{options}", None, s3)
