@@ -126,3 +126,22 @@ def test_odd_data_is_flagged_and_loads(site):
     assert "kds_tickets_are_bumped_after_they_fire" in warnings
     assert "kds_stations_are_prep_or_expo" in warnings
     assert site.rows("select status, ticket_seconds from kds_tickets where ticket_id = '700'") == [("done", None)]
+
+
+def test_undoing_an_edit_and_a_removal_leaves_no_wrong_row_unnoticed(site):
+    history, aside = sorted(site.root.glob("dbt_project/**/kds_ticket_history*")), site.root / "aside"
+    aside.mkdir()
+    for path in history:
+        path.rename(aside / path.name)
+    edit = ("tickets.channel,", "upper(tickets.channel) as channel,")
+    site.edit(f"{MODELS}/kds_tickets.sql", *edit)
+    site.send([ticket("c", 700, 950)])
+    site.run()
+    site.send([ticket("c", 701, 951)])
+    site.run()
+    for path in history:
+        (aside / path.name).rename(path)
+    site.edit(f"{MODELS}/kds_tickets.sql", *reversed(edit))
+    site.run()
+    assert site.rows("select count(*) from kds_ticket_history where ticket_id in ('700', '701')") == [(2,)]
+    assert "kds_tickets, kds_ticket_items come from earlier logic" in site.cli("status").out
