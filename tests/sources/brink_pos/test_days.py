@@ -1,5 +1,6 @@
 from datetime import datetime, timedelta
 from decimal import Decimal
+from pathlib import Path
 
 import pytest
 
@@ -120,6 +121,7 @@ def test_a_failing_location_keeps_its_day_and_fails_the_run_without_showing_a_to
     said = site.cli("run", "brink_pos", "--date", DAY, status=1)
     assert "Location 8 keeps its last good day. GetOrderBumpTimes: result code 4, access denied: Not [" in said.err
     assert orders(site) == [("7", "1", 2), ("8", "1", 1)]
+    assert "INCOMPLETE: 2026-03-03: Location 8 keeps" in site.cli("status", status=1).out
     stored = said.text.encode() + b"".join(path.read_bytes() for path in site.root.rglob("*") if path.is_file())
     assert ACCESS.encode() not in stored
     assert b"location-token" not in stored
@@ -177,3 +179,13 @@ def test_names_are_asked_for_less_often_and_survive_a_failure_or_a_removal(site,
     brink.calls.clear()
     pull(site, stages=[Stage.EXTRACT_RAW])
     assert {call.operation for call in brink.calls} == {"GetOrders", "GetOrderBumpTimes"}
+
+
+def test_trace_names_each_reply_that_held_a_ticket(site, brink):
+    for clock in ("18:04:00", "18:06:00"):
+        brink.set("7", "GetOrderBumpTimes", bump(1, 3, clock), bump(2, 3, clock))
+        pull(site)
+    [(ticket_id,)] = site.rows("select ticket_id from kitchen_tickets where order_id = '1'")
+    row, first, second = site.cli("trace", "--tenant", "acme", "--json", ticket_id).json
+    assert (row["row"]["ticket_seconds"], row["batch_id"]) == (360, second["batch_id"])
+    assert "18:04:00" in Path(first["raw_url"]).read_text()

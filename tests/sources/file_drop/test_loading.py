@@ -91,6 +91,13 @@ def test_every_row_and_file_is_accounted_for(site):
     ]
 
 
+def test_trace_gives_the_line_of_a_ticket(site):
+    [(ticket_id,)] = site.rows("select ticket_id from kitchen_tickets where order_id = '2'")
+    row, line = site.cli("trace", "--tenant", "acme", "--json", ticket_id).json
+    assert (row["row"]["ticket_seconds"], line["origin"]) == (601, "kitchen.csv, line 3")
+    assert line["raw_url"].endswith("kitchen.csv")
+
+
 def test_a_package_shows_the_line_and_its_value(site):
     [package] = [package for package in site.failed() if "orders.csv" in package.reason]
     assert (
