@@ -1,4 +1,4 @@
-"""The replies that held a ticket. They are named and not shown, since replies may hold guests' names."""
+"""The reply that a ticket comes from. It is named and not shown, since replies may hold guests' names."""
 
 from collections.abc import Iterator
 
@@ -14,7 +14,7 @@ _IS_TICKET = "order_id || '-' || cast(send_number as varchar(16)) || '-' || kitc
 
 def trace(ticket: Ticket) -> Iterator[TraceStep]:
     yield from (curated_step(_CURATED, row) for row in ticket.rows(_CURATED, _IS_TICKET))
-    for row in sorted(ticket.rows(f"staging.{SOURCE}__kitchen_bumps", _IS_TICKET), key=lambda row: row["pull_number"]):
+    for row in ticket.rows(f"staging.{SOURCE}__kitchen_bumps", _IS_TICKET):
         raw, location = ticket.raw_batch(SOURCE, row["_etl_batch_id"]), row["location_id"]
         for key in raw.files:
             if (reply := RawReply.at(key)).location_id == location and reply.operation == BUMPS:

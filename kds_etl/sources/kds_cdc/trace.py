@@ -91,7 +91,7 @@ def _of_ticket(ticket: Ticket, table: CapturedTable, found: list[Row]) -> Iterat
         messages.write(messages.from_rows(found), path := scratch / "found.parquet")
         for name in sorted({message["format"] for message in found}):
             files = [envelopes.RawFile(path, 0, len(found))]
-            parsed = envelopes.changes_sql(files, by_name[name], [table], tenant_settings(ticket.tenant))
+            parsed = envelopes.changes_sql(files, by_name[name], [table], tenant_settings(ticket.tenant), careful=True)
             select = f"select arrival, position, image from ({parsed}) where lower(table_name) = ? order by arrival"
             for index, position, image in db.execute(select, [table.upstream.lower()]).fetchall():
                 fields = json.loads(image or "null", parse_int=str)

@@ -181,11 +181,11 @@ def test_names_are_asked_for_less_often_and_survive_a_failure_or_a_removal(site,
     assert {call.operation for call in brink.calls} == {"GetOrders", "GetOrderBumpTimes"}
 
 
-def test_trace_names_each_reply_that_held_a_ticket(site, brink):
+def test_trace_names_the_reply_that_a_ticket_comes_from(site, brink):
     for clock in ("18:04:00", "18:06:00"):
         brink.set("7", "GetOrderBumpTimes", bump(1, 3, clock), bump(2, 3, clock))
         pull(site)
     [(ticket_id,)] = site.rows("select ticket_id from kitchen_tickets where order_id = '1'")
-    row, first, second = site.cli("trace", "--tenant", "acme", "--json", ticket_id).json
-    assert (row["row"]["ticket_seconds"], row["batch_id"]) == (360, second["batch_id"])
-    assert "18:04:00" in Path(first["raw_url"]).read_text()
+    row, reply = site.cli("trace", "--tenant", "acme", "--json", ticket_id).json
+    assert (row["row"]["ticket_seconds"], row["batch_id"]) == (360, reply["batch_id"])
+    assert "18:06:00" in Path(reply["raw_url"]).read_text()
