@@ -5,13 +5,12 @@ Importing dagster-dbt takes longer than a small run does, so the result is kept 
 
 import json
 import os
-import warnings
 from pathlib import Path
 from typing import Any
 
 import dagster as dg
 
-from kds_etl.orchestration.specs import asset_key
+from kds_etl.orchestration.specs import accept_previews, asset_key
 from kds_etl.pipeline.dbt.manifest import relation_of
 from kds_etl.pipeline.dbt.project import Project
 
@@ -50,13 +49,13 @@ def _describe(project: Project, manifest_path: Path) -> dict[str, dict[str, Any]
 
     from kds_etl.pipeline.dbt.lineage import column_lineage
 
+    accept_previews()
     manifest, lineage = json.loads(manifest_path.read_bytes()), column_lineage(project)
     translator = DagsterDbtTranslator(DagsterDbtTranslatorSettings(enable_dbt_views_as_virtual_assets=True))
     described = {}
     for unique_id, node in (manifest["sources"] | manifest["nodes"]).items():
         if relation := relation_of(node):
-            with warnings.catch_warnings(action="ignore", category=dg.PreviewWarning):
-                spec = translator.get_asset_spec(manifest, unique_id, None)
+            spec = translator.get_asset_spec(manifest, unique_id, None)
             described[relation] = {
                 "description": spec.description,
                 "kinds": sorted(spec.kinds),
