@@ -129,8 +129,8 @@ def test_odd_data_is_flagged_and_loads(site):
 
 
 def test_undoing_an_edit_and_a_removal_leaves_no_wrong_row_unnoticed(site):
-    history, aside = sorted(site.root.glob("dbt_project/**/kds_ticket_history*")), site.root / "aside"
-    aside.mkdir()
+    history = [*site.root.glob("dbt_project/**/kds_ticket_history*"), site.root / MODELS / "_unit_tests.yml"]
+    (aside := site.root / "aside").mkdir()
     for path in history:
         path.rename(aside / path.name)
     edit = ("tickets.channel,", "upper(tickets.channel) as channel,")
