@@ -10,7 +10,7 @@ from kds_etl.operations.template import create_workspace
 from kds_etl.sources.registry import REGISTRY
 from tests.support.site import Site
 
-pytest_plugins = ["tests.support.production"]
+pytest_plugins = ["tests.support.browser", "tests.support.production"]
 # For the tests that can be pointed at a real Redshift.
 OUTSIDE_ENVIRONMENT = dict(os.environ)
 

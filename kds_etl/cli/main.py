@@ -6,7 +6,7 @@ import sys
 
 import click
 
-from kds_etl.cli import develop, failed, files, inspect, on_call, run, setup, simulate, upkeep
+from kds_etl.cli import develop, failed, files, inspect, on_call, report, run, setup, simulate, upkeep
 from kds_etl.errors import KdsEtlError, UsageError
 
 
@@ -32,6 +32,7 @@ for command in (
     on_call.trace,
     inspect.query,
     inspect.batches,
+    report.report,
     failed.failed,
     files.validate,
     files.withdraw,

@@ -53,6 +53,7 @@ def demo(folder: Path | None) -> None:
     from kds_etl.demo import brink, results
     from kds_etl.demo.scenario import BRINK_TENANT, simulate_week
     from kds_etl.demo.workspace import default_folder, make_workspace
+    from kds_etl.report.page import write_report
     from kds_etl.sources.registry import REGISTRY
 
     folder, week = (folder or default_folder()).resolve(), simulate_week()
@@ -64,6 +65,9 @@ def demo(folder: Path | None) -> None:
     for title, columns, rows in results.tables(workspace):
         click.echo(f"\n{title}\n")
         print_table(columns, rows)
+    page, notice = folder / "report.html", "These kitchens are simulated, so all the data is synthetic."
+    write_report(workspace, workspace.settings.tenant(BRINK_TENANT), None, page, notice)
+    click.echo(f"\nOpen the kitchen report of {BRINK_TENANT} in a browser: {page.as_uri()}")
     click.echo(f"\nTry next:\n\n  export KDS_ETL_HOME={shlex.quote(str(folder))}")
     click.echo("\n".join(f"  {line}" for line in results.next_steps()))
 

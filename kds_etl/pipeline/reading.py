@@ -1,5 +1,7 @@
 """A person's read-only queries."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from kds_etl.errors import KdsEtlError
@@ -7,11 +9,18 @@ from kds_etl.pipeline.schema import ensure_schema
 from kds_etl.pipeline.versions import notice_lost_warehouse
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.settings.models import Tenant
-from kds_etl.warehouse import duckdb_file
+from kds_etl.warehouse import Warehouse, duckdb_file
 
 
 def read_rows(workspace: Workspace, tenant: Tenant, sql: str) -> tuple[list[str], list[tuple[Any, ...]]]:
     """All rows are fetched before the lock is released, so that a pager cannot hold up the tenant's runs."""
+    with reading(workspace, tenant) as warehouse:
+        columns, rows = warehouse.read(sql)
+        return columns, list(rows)
+
+
+@contextmanager
+def reading(workspace: Workspace, tenant: Tenant) -> Iterator[Warehouse]:
     if not _exists(workspace, tenant):
         if notice_lost_warehouse(workspace, tenant):
             raise KdsEtlError(f"The warehouse of {tenant.id} is gone. `kds-etl run SOURCE` refills it from raw.")
@@ -20,8 +29,7 @@ def read_rows(workspace: Workspace, tenant: Tenant, sql: str) -> tuple[list[str]
         with workspace.warehouse(tenant) as warehouse:
             ensure_schema(workspace, tenant, warehouse)
     with workspace.warehouse(tenant, read_only=True) as warehouse:
-        columns, rows = warehouse.read(sql)
-        return columns, list(rows)
+        yield warehouse
 
 
 def _exists(workspace: Workspace, tenant: Tenant) -> bool:

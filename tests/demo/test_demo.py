@@ -23,6 +23,7 @@ def test_the_demo_finds_the_slow_station_and_brink_agrees_with_the_kitchens(new_
     assert "duplicate" in said.out
     assert "set aside" not in said.out
     assert ["Airport", "Grill"] in [line.split()[:2] for line in said.out.splitlines() if line.endswith("<- slow")]
+    assert "Grill missed its target" in (folder / "report.html").read_text()
     assert f"KDS_ETL_HOME={folder}" in said.out
     assert ({path.name for path in (real.root / "data").iterdir()}, list(tmp_path.iterdir())) == (
         {"compiled", "demo"},

@@ -1,0 +1,44 @@
+"""How times, dates and counts are written."""
+
+from datetime import date
+from decimal import Decimal
+
+from kds_etl.report.figures import Period
+
+NOTHING = "\N{EN DASH}"
+
+
+def clock(seconds: float | None) -> str:
+    return NOTHING if seconds is None else "{}:{:02}".format(*divmod(round(seconds), 60))
+
+
+def clock_change(seconds: float) -> str:
+    return {1: "+", 0: "", -1: "\N{MINUS SIGN}"}[(seconds > 0.5) - (seconds < -0.5)] + clock(abs(seconds))
+
+
+def percent(share: float | None) -> str:
+    return NOTHING if share is None else "<1%" if 0 < share <= 0.005 else f"{share:.0%}"
+
+
+def percent_change(change: Decimal) -> str:
+    return f"{change:+z.0%}".replace("-", "\N{MINUS SIGN}")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def day(value: date) -> str:
+    return f"{value:%a} {value.day} {value:%b %Y}"
+
+
+def span(period: Period) -> str:
+    return day(period.first) if period.days == 1 else f"{day(period.first)} to {day(period.last)}"
+
+
+def hour_range(hour: int) -> str:
+    return f"{hour:02}:00 to {hour + 1:02}:00"
+
+
+def earlier(period: Period) -> str:
+    return "the week before" if period.weeks == 1 else f"{period.weeks} weeks before"
