@@ -4,6 +4,7 @@ import os
 import runpy
 import signal
 import sys
+import warnings
 
 import click
 
@@ -17,11 +18,13 @@ def dev(port: int) -> None:
     from kds_etl.orchestration.documentation import Documentation
     from kds_etl.orchestration.instance import dagster_home, open_instance
     from kds_etl.orchestration.partitions import sync_tenants
+    from kds_etl.orchestration.reloading import reload_on_changes
     from kds_etl.pipeline import heartbeat
     from kds_etl.sources.registry import REGISTRY
 
     workspace = open_workspace()
-    click.echo(f"Starting Dagster at http://127.0.0.1:{port}", err=True)
+    url = f"http://127.0.0.1:{port}"
+    click.echo(f"Starting Dagster at {url}", err=True)
     Documentation(workspace.project())
     with open_instance(workspace) as instance:
         sync_tenants(instance, workspace, [adapter.source_type for adapter in REGISTRY])
@@ -33,6 +36,8 @@ def dev(port: int) -> None:
     # Dagster gives SIGTERM the handler of SIGINT, which a script's `&` sets to ignore.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     sys.argv = ["dagster", *arguments]
+    reload_on_changes(workspace, REGISTRY, url)
+    warnings.filterwarnings("ignore", "Function `dev_command` is superseded")
     try:
         # In this process, so that Dagster gets the signals and `status` can be told that the stop was meant.
         runpy.run_module("dagster", run_name="__main__")

@@ -62,6 +62,8 @@ def _stage_asset(
         required_resource_keys={"pipeline", "curated_executor"},
     )
     def run_stage(context: dg.AssetExecutionContext) -> Iterator[Result]:
+        if not context.has_partition_key:
+            raise dg.Failure("Choose one partition, a business date and a tenant, at the top left of the launchpad.")
         pipeline: Pipeline = context.resources.pipeline
         partition, started = partition_of(adapter.source_type, context.partition_key), time.monotonic()
         try:

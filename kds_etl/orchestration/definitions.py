@@ -6,6 +6,7 @@ import dagster as dg
 
 from kds_etl.orchestration.assets import source_assets, source_job
 from kds_etl.orchestration.documentation import Documentation
+from kds_etl.orchestration.empty_days import empty_days_sensor
 from kds_etl.orchestration.resources import resources
 from kds_etl.orchestration.retention import retention_schedule
 from kds_etl.orchestration.schedules import SourceSchedules
@@ -20,11 +21,12 @@ def build_definitions(root: Path, registry: Registry) -> dg.Definitions:
     accept_previews()
     workspace = registry.open(root)
     project = workspace.project()
-    document = Documentation(project).add_to
+    document = Documentation(project, [tenant.engine for tenant in workspace.settings.tenants.values()]).add_to
     assets: list[dg.AssetsDefinition | dg.AssetSpec] = [
         document(spec) for spec in unscheduled_specs(project, {adapter.source_type for adapter in registry})
     ]
     jobs, sensors, schedules = [], [], []
+    pushed_assets = {}
     for adapter in registry:
         own = source_assets(adapter, project, workspace.settings.first_business_date, document)
         assets += own
@@ -34,6 +36,9 @@ def build_definitions(root: Path, registry: Registry) -> dg.Definitions:
             timed = SourceSchedules(workspace, registry, adapter, job)
             schedules += timed.schedules()
             sensors.append(timed.stand_in_sensor())
+        if adapter.intake:
+            pushed_assets[adapter.source_type] = [key for stage in own for key in sorted(stage.keys)]
+    sensors.append(empty_days_sensor(root, registry, pushed_assets))
     return dg.Definitions(
         assets=assets,
         jobs=jobs,

@@ -81,5 +81,6 @@ def dbt_tests(
             check_name="dbt_tests",
             passed=statuses <= {"pass"},
             severity=dg.AssetCheckSeverity.ERROR if "error" in statuses else dg.AssetCheckSeverity.WARN,
+            description=", ".join(dict.fromkeys(t["name"] for t in own if t["status"] != "pass")) or None,
             metadata={"tests": own},
         )

@@ -24,8 +24,10 @@ def asset_key(relation: str) -> dg.AssetKey:
 
 def stage_specs(adapter: Adapter, project: Project) -> dict[Stage, list[dg.AssetSpec]]:
     source = adapter.source_type
+    declarations = project.declarations_version(source) or None
     staging = [
-        dg.AssetSpec(asset_key(table.relation), deps=[["normalized", source]]) for table in project.staging_of(source)
+        dg.AssetSpec(asset_key(table.relation), deps=[["normalized", source]], code_version=declarations)
+        for table in project.staging_of(source)
     ]
     # Until the dbt project first compiles there are no tables to show, and one asset stands for each layer.
     staging = staging or [dg.AssetSpec(["staging", source], deps=[["normalized", source]])]
@@ -33,7 +35,11 @@ def stage_specs(adapter: Adapter, project: Project) -> dict[Stage, list[dg.Asset
     curated = curated or [dg.AssetSpec(["curated", source], deps=[spec.key for spec in staging])]
     specs = {
         Stage.EXTRACT_RAW: [
-            dg.AssetSpec(["raw", source], description=f"{adapter.descriptor.description} As received, in the lake.")
+            dg.AssetSpec(
+                ["raw", source],
+                description=f"{adapter.descriptor.description} As received, in the lake.",
+                kinds={"python", "file"},
+            )
         ],
         Stage.NORMALIZE_LOAD: [
             dg.AssetSpec(
@@ -41,6 +47,7 @@ def stage_specs(adapter: Adapter, project: Project) -> dict[Stage, list[dg.Asset
                 deps=[["raw", source]],
                 description="Typed rows as Parquet, a file for each staging table. Bad input is set aside here.",
                 kinds={"duckdb", "parquet"},
+                code_version=declarations,
             )
         ],
         Stage.LOAD_TO_STAGING: staging,

@@ -66,7 +66,9 @@ def test_one_graph_leads_from_raw_through_each_table_to_the_views(site):
     assert "dbt" in tickets.kinds
     assert tickets.description.startswith("One row per live ticket")
     lineage = tickets.metadata["dagster/column_lineage"]
-    assert dg.TableColumnDep(keys[2], "bumped_at") in lineage.deps_by_column["ticket_seconds"]
+    origins = [dg.TableColumnDep(keys[2], name) for name in ("bumped_at", "fired_at", "voided_at")]
+    assert lineage.deps_by_column["ticket_seconds"] == origins
+    assert all(node.description and node.kinds for node in graph.asset_nodes)
 
 
 def test_materializing_by_hand_recomputes_the_partition_and_reports_checks(site):

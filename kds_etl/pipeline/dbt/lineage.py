@@ -3,7 +3,7 @@
 from contextlib import suppress
 from typing import Any
 
-from sqlglot import exp
+from sqlglot import exp, parse_one
 from sqlglot.errors import SqlglotError
 from sqlglot.lineage import lineage
 
@@ -30,6 +30,16 @@ def column_lineage(project: Project) -> dict[str, dict[str, list[tuple[str, str]
                         and not table.name.startswith(f"{SETTINGS_SOURCE}__")
                     }
                 )
-                for column, root in lineage(None, sql, schema, dialect="duckdb", trim_selects=False).items()
+                for column, root in lineage(None, _values(sql), schema, dialect="duckdb", trim_selects=False).items()
             }
     return found
+
+
+def _values(sql: str) -> exp.Expr:
+    """Without what only chooses a window's rows, or every captured column would stem from the log's bookkeeping too."""
+    tree = parse_one(sql, dialect="duckdb")
+    for window in list(tree.find_all(exp.Window)):
+        if window.this.find(exp.Column):
+            window.set("partition_by", None)
+            window.set("order", None)
+    return tree
