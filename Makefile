@@ -32,6 +32,18 @@ format: install
 	$(BIN)/ruff check --fix --quiet .
 	$(BIN)/ruff format .
 
+# Each peer has an environment of its own, with its telemetry turned off by the benchmarks.
+bench: install .venv/peers/dlt/installed .venv/peers/frictionless/installed
+	$(BIN)/python -m benchmarks.throughput .venv/peers/dlt/bin
+	$(BIN)/python -m benchmarks.latency
+	$(BIN)/python -m benchmarks.file_validation .venv/peers/frictionless/bin/frictionless
+	$(BIN)/python -m benchmarks.brink_reply
+
+.venv/peers/%/installed: benchmarks/requirements-%.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --compile --requirement $<
+	touch $@
+
 # Pins whatever .venv holds.
 constraints:
 	$(BIN)/pip list --format freeze --exclude kds-etl --exclude pip > constraints.txt

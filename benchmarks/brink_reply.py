@@ -1,7 +1,5 @@
 """Times normalize_load on one 20 MB GetOrders reply, against lxml parsing it and doing nothing more.
 
-    python benchmarks/brink_reply.py
-
 Each runs in a process of its own. Seconds are of CPU, on all threads, so that other work on the machine matters less.
 Exits with 1 beyond 5 s or 500 MB.
 """

@@ -1,22 +1,14 @@
-"""Times `kds-etl validate` against Frictionless on one file of Toast orders, with the same rules.
-
-Frictionless lives in an environment of its own:
-
-    python -m venv /tmp/peer && /tmp/peer/bin/pip install frictionless
-    python benchmarks/file_validation.py /tmp/peer/bin/frictionless
-"""
+"""Times `kds-etl validate` against Frictionless on one file of Toast orders, with the same rules."""
 
 import argparse
 import json
-import os
 import random
-import subprocess
 import sys
 import tempfile
-import time
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
+
+from benchmarks.harness import KDS_ETL, measure
 
 HEADER = "Location,Order #,Opened,# of Guests,Server,Table,Discount Amount,Amount,Tax,Tip,Gratuity"
 BAD_ROW_EVERY = 10_000
@@ -38,13 +30,6 @@ SCHEMA = {
 }
 
 
-@dataclass(frozen=True)
-class Run:
-    seconds: float
-    peak_mb: float
-    output: str
-
-
 def write_orders(path: Path, rows: int) -> list[int]:
     """Ten stores with 300 orders a day each. Returns the lines that were given a bad amount."""
     rng, opening = random.Random(1), datetime.fromisoformat("2025-01-01 06:00")
@@ -63,47 +48,23 @@ def write_orders(path: Path, rows: int) -> list[int]:
     return list(bad_lines)
 
 
-def measure(command: list[str], folder: Path) -> Run:
-    with tempfile.TemporaryFile("w+") as output:
-        started = time.perf_counter()
-        process = subprocess.Popen(command, cwd=folder, stdout=output)
-        _, _, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - started
-        output.seek(0)
-        return Run(seconds, usage.ru_maxrss * 1024 / 1e6, output.read())
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("frictionless", type=Path)
     parser.add_argument("--rows", type=int, default=1_000_000)
     arguments = parser.parse_args()
-    validate = [
-        str(Path(sys.executable).with_name("kds-etl")),
-        "validate",
-        "orders.csv",
-        "--json",
-        "--out",
-        "diagnostics",
-    ]
+    validate = [KDS_ETL, "validate", "orders.csv", "--json", "--out", "diagnostics"]
     with tempfile.TemporaryDirectory() as name:
         folder, ours = Path(name), []
         for rows in (arguments.rows // 10, arguments.rows):
             bad_lines = write_orders(folder / "orders.csv", rows)
-            ours.append(run := measure(validate, folder))
+            ours.append(run := measure(validate, folder, statuses=[1]))
             if [issue["line"] for issue in json.loads(run.output)] != bad_lines:
                 sys.exit("kds-etl did not find exactly the bad rows")
             print(f"kds-etl       {rows:>9,} rows  {run.seconds:6.2f} s  {run.peak_mb:5.0f} MB")
         (folder / "schema.json").write_text(json.dumps(SCHEMA))
-        command = [
-            str(arguments.frictionless.absolute()),
-            "validate",
-            "orders.csv",
-            "--schema",
-            "schema.json",
-            "--json",
-        ]
-        peer = measure(command, folder)
+        command = [arguments.frictionless.absolute(), "validate", "orders.csv", "--schema", "schema.json", "--json"]
+        peer = measure(command, folder, statuses=[1])
         if [error["rowNumber"] for error in json.loads(peer.output)["tasks"][0]["errors"]] != bad_lines:
             sys.exit("Frictionless did not find exactly the bad rows")
         print(f"Frictionless  {rows:>9,} rows  {peer.seconds:6.2f} s  {peer.peak_mb:5.0f} MB")

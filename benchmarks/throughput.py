@@ -85,7 +85,7 @@ def scale(scratch: Path, million: Run, repeats: int) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("peer_bin", type=Path, help="the bin folder of an environment with peer/requirements.txt")
+    parser.add_argument("peer_bin", type=Path, help="the bin folder of an environment with requirements-dlt.txt")
     parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
