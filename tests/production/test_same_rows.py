@@ -3,11 +3,16 @@
 import json
 import re
 from collections import Counter
+from dataclasses import asdict
+from datetime import date
+from pprint import pformat
 
 import pytest
 
+from kds_etl.report.figures import Period
+from kds_etl.report.queries import read_figures
 from kds_etl.warehouse.redshift.names import development_schema
-from tests.support.brink import at, bump, order, pull, serving, xml
+from tests.support.brink import DAY, at, bump, order, pull, serving, xml
 from tests.support.changes import UNAVAILABLE, postgres, service, ticket
 from tests.support.postgresql import PASSWORD
 
@@ -118,6 +123,20 @@ def test_the_same_files_are_published_with_the_same_rows(local, remote):
     assert remote.workspace.lake.keys("curated") == local.workspace.lake.keys("curated") != []
     for model in local.workspace.project().models:
         assert bag(remote.published(model.name, compared(model))) == bag(local.published(model.name, compared(model)))
+
+
+def test_reports_and_traces_are_the_same(local, remote):
+    def figures(site):
+        workspace = site.workspace
+        with workspace.warehouse(tenant := workspace.settings.tenant("acme"), read_only=True) as warehouse:
+            found = pformat(asdict(read_figures(warehouse, tenant, Period(DAY, date(2026, 3, 8)), date(2026, 3, 9))))
+        return re.sub(r"\d+\.\d+", lambda number: f"{float(number[0]):.4f}", found).split()
+
+    def trace(site):
+        return [step["summary"] for step in site.cli("trace", 1, "--tenant", "acme", "--json").json]
+
+    assert figures(remote) == figures(local)
+    assert trace(remote) == trace(local) != []
 
 
 def test_nothing_of_the_pipeline_is_on_the_local_disk_or_left_in_transfer(remote):
