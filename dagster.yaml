@@ -28,6 +28,11 @@ run_coordinator:
   config:
     dequeue_interval_seconds: 1
 
+# A long intake for one source must not hold up the others' sensors.
+sensors:
+  use_threads: true
+  num_workers: 4
+
 run_monitoring:
   enabled: true
   start_timeout_seconds: 180

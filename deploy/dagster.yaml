@@ -52,6 +52,16 @@ concurrency:
       # Backfills leave room for the sensors' runs.
       - key: dagster/backfill
         limit: 10
+      # And none takes all three of a tenant's places.
+      - key: dagster/backfill
+        limit: 2
+        value:
+          applyLimitPerUniqueValue: true
+
+# A long intake for one source must not hold up the others' sensors.
+sensors:
+  use_threads: true
+  num_workers: 4
 
 # A run whose task has died is failed, never resumed: the sensor finds its work in the ledger and asks again.
 run_monitoring:

@@ -66,6 +66,9 @@ def _stage_asset(
             raise dg.Failure("Choose one partition, a business date and a tenant, at the top left of the launchpad.")
         pipeline: Pipeline = context.resources.pipeline
         partition, started = partition_of(adapter.source_type, context.partition_key), time.monotonic()
+        if SOURCE_TAG not in context.run.tags:
+            # The UI runs a selection from the lineage graph in a job of Dagster's own, which lacks our tags.
+            context.instance.add_run_tags(context.run.run_id, {SOURCE_TAG: adapter.source_type})
         try:
             run = pipeline.partition_run(adapter, partition, context.resources.curated_executor)
             outcome = run.run(stage)

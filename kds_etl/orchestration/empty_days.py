@@ -21,7 +21,7 @@ from kds_etl.pipeline import inbox
 from kds_etl.pipeline.registry import Registry
 from kds_etl.pipeline.workspace import Workspace
 
-# Sensors take turns, so this is how long the others may have to wait.
+# Catching up on old days is never urgent, and leaves most of the machine to the runs.
 _TICK_SECONDS = 0.5
 # An intake that began before midnight may still be writing after it.
 _SETTLING = timedelta(hours=1)

@@ -107,3 +107,13 @@ def test_the_sensor_finds_a_new_tenant_and_waits_for_a_run_until_its_process_is_
         assert tick(site) == []
     assert len(tick(site)) == 1
     assert site.instance.get_run_by_id(run.run_id).is_failure
+
+
+def test_a_run_of_dagsters_own_job_is_tagged_so_that_it_is_tidied_and_pruned(site):
+    [day] = site.workspace.ledger.checkpoints.business_dates("kds_cdc", "acme")
+    result = site.definitions.resolve_implicit_global_asset_job_def().execute_in_process(
+        instance=site.instance,
+        partition_key=partition_key(Partition("kds_cdc", "acme", day)),
+        asset_selection=[dg.AssetKey(["published", "kds_cdc"])],
+    )
+    assert site.instance.get_run_by_id(result.run_id).tags[liveness.SOURCE_TAG] == "kds_cdc"
