@@ -83,8 +83,14 @@ class PartitionRun:
         while waiting := self._ledger.checkpoints.raw_batches(
             *self._scope, _RAW_BATCHES_PER_PIECE, business_date=day, next_stage=stage
         ):
-            piece = waiting if stage == Stage.CURATED_TO_S3 else next(_pieces(waiting, _RAW_BATCHES_PER_PIECE))
+            piece = waiting if self._takes_all(stage, waiting) else next(_pieces(waiting, _RAW_BATCHES_PER_PIECE))
             yield self._run_batch(stage, raw_batches=piece)
+
+    def _takes_all(self, stage: Stage, waiting: Sequence[RawBatch]) -> bool:
+        """Publishing goes by day. A tenant's first backlog is built whole, in less than half the time of its pieces."""
+        if stage == Stage.STAGING_TO_CURATED:
+            return not self._ledger.checkpoints.has_others(*self._scope, [raw.batch_id for raw in waiting])
+        return stage == Stage.CURATED_TO_S3
 
     def _run_batch(
         self, stage: Stage, arrivals: Sequence[inbox.Arrival] = (), raw_batches: Sequence[RawBatch] = ()

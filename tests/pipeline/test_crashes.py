@@ -104,7 +104,9 @@ def test_a_death_after_each_write_is_finished_by_the_next_run(new_site, half_loa
 def test_a_backlog_in_many_pieces_gives_the_same_rows(new_site, expected, monkeypatch):
     monkeypatch.setattr(runner, "PIECE_SIZE", 10)
     site = new_site(tenant())
-    for start in range(0, len(FIRST + SECOND), 8):
+    site.send(FIRST[:1])
+    site.run()
+    for start in range(1, len(FIRST + SECOND), 8):
         site.send((FIRST + SECOND)[start : start + 8])
         site.intake()
     site.run()

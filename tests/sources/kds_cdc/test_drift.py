@@ -27,3 +27,8 @@ def test_times_whole_hours_from_their_commit_are_reported_as_local(new_site):
     said = warnings_of(site, [ticket("c", n, n, at=n, fired_at=millis(n - 6 * 3600)) for n in (1, 2, 3)])
     assert "-6 hours" in said
     assert "local: true" in said
+
+
+def test_changes_from_before_a_column_existed_do_not_report_it_as_gone(new_site):
+    site = new_site(tenant())
+    assert warnings_of(site, [postgres("c", 2, 2), postgres("c", 1, 1, without=["note"])]) == ""

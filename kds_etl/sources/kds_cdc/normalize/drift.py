@@ -1,6 +1,6 @@
 """Warnings about what has changed upstream. None of it stops a load."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from kds_etl.sources.kds_cdc.declarations import CapturedTable
@@ -12,16 +12,19 @@ if TYPE_CHECKING:
 _MOST_NAMED = 20
 
 
-def column_drift(rows: RowReader, whole_rows: Iterable[list[str]]) -> Iterator[str]:
-    """`whole_rows` are the keys of the images other than deletes', which may hold the key alone."""
+def column_drift(rows: RowReader, whole_rows: Mapping[str, list[str]], *, is_latest: bool) -> Iterator[str]:
+    """`whole_rows` has the keys of the images other than deletes', each under the last position that had them.
+
+    Only the latest change can show that a column is gone. Earlier ones may be from before it was added.
+    """
     table, declared, reader = rows.table.upstream, set(rows.fields.values()), rows.reader
-    seen = [set(keys) for keys in whole_rows if keys]
+    seen = [set(keys) for _, keys in sorted(whole_rows.items()) if keys]
     if new := sorted({key for keys in seen for key in keys - declared if not key.startswith(reader.own_keys)}):
         yield (
             f"{table} has columns that are not declared: {', '.join(name[:100] for name in new[:_MOST_NAMED])}. "
             "They are kept in raw, and declaring them in the dbt sources file fills them in for the past."
         )
-    if not reader.absent_is_null and (gone := sorted({key for keys in seen for key in declared - keys})):
+    if is_latest and seen and not reader.absent_is_null and (gone := sorted(declared - seen[-1])):
         yield (
             f"{table} no longer sends the declared columns {', '.join(gone)}. Rows keep the last value sent. "
             "If they were renamed or dropped upstream, change the dbt sources file."

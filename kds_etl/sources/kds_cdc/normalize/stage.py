@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import pyarrow.parquet as pq
 
+from kds_etl.identity import Stage
 from kds_etl.pipeline.adapter import StageContext, StageResult
 from kds_etl.pipeline.normalized import text_limits, write_normalized
 from kds_etl.sources.kds_cdc.declarations import MARKS, CapturedTable, Encoding, captured_tables
@@ -18,7 +19,7 @@ from kds_etl.sources.kds_cdc.normalize import drift, envelopes, values
 from kds_etl.sources.kds_cdc.normalize.envelopes import RawFile
 from kds_etl.sources.kds_cdc.normalize.rows import RowReader, loadable_sql
 from kds_etl.sources.kds_cdc.packages import ARRIVAL_BITS, set_aside
-from kds_etl.sources.kds_cdc.settings import is_ignored, shared_settings, tenant_settings
+from kds_etl.sources.kds_cdc.settings import SOURCE, is_ignored, shared_settings, tenant_settings
 from kds_etl.warehouse.local import workbench
 from kds_etl.warehouse.sql import literal
 
@@ -36,7 +37,7 @@ class _Group:
 
     example: int = 0
     shapes: dict[int, list[str]] = field(default_factory=dict)
-    whole_rows: list[list[str]] = field(default_factory=list)
+    whole_rows: dict[str, list[str]] = field(default_factory=dict)
 
 
 def normalize_load(context: StageContext) -> StageResult:
@@ -71,6 +72,10 @@ class _Normalizer:
         self._raw = {raw.number: raw for raw in context.raw_batches}
         self._typed: dict[str, CapturedTable] = {}
         self._has_marks = False
+        waiting = context.workspace.ledger.checkpoints.raw_batches(
+            SOURCE, context.tenant.id, next_stage=Stage.NORMALIZE_LOAD
+        )
+        self._is_latest = waiting[-1].number in self._raw
         db.execute(values.MACROS)
         # A null reason means that the message is ignored.
         db.execute("create table unloaded (arrival bigint, reason varchar)")
@@ -82,9 +87,9 @@ class _Normalizer:
             trying_quickly(partial(self._read_changes, files, reader))
             groups: defaultdict[tuple[str, int], _Group] = defaultdict(_Group)
             odd_tables = set()
-            for table_name, schema_id, shape, keys, example, has_rows, has_whole_rows, has_others in db.execute(
+            for table_name, schema_id, shape, keys, example, has_rows, last_whole, has_others in db.execute(
                 f"""select table_name, schema_id, shape, json_keys(any_value(image)), min(arrival),
-                        bool_or(op in {_ROW_OPS}), bool_or(op in ('c', 'u', 'r')),
+                        bool_or(op in {_ROW_OPS}), max(position) filter (op in ('c', 'u', 'r')),
                         bool_or(op not in ('c', 'u', 'd') or position is null)
                     from changes group by table_name, schema_id, shape"""
             ).fetchall():
@@ -93,7 +98,7 @@ class _Normalizer:
                 if has_rows and self._table(table_name):
                     group = groups[table_name, schema_id]
                     group.example, group.shapes[shape] = example, keys or []
-                    group.whole_rows += [keys] * has_whole_rows
+                    group.whole_rows |= {f"{last_whole} {shape}": keys} if last_whole else {}
             for table_name in odd_tables:
                 self._read_others(reader, table_name)
             for (table_name, schema_id), group in groups.items():
@@ -176,7 +181,7 @@ class _Normalizer:
         select = rows.select(f"changes where {chosen} and list_contains(['c', 'u', 'd', 'r'], op)")
         self._append(typed, select, exists=typed in self._typed)
         self._typed[typed] = table
-        self._result.warnings += drift.column_drift(rows, group.whole_rows)
+        self._result.warnings += drift.column_drift(rows, group.whole_rows, is_latest=self._is_latest)
 
     def _encodings(self, files: list[RawFile], arrival: int) -> dict[str, Encoding | None]:
         holding = [file for file in files if 0 <= arrival - file.first_arrival < file.messages]

@@ -26,6 +26,9 @@ class Screen:
 
     def run(self) -> bool:
         """Whether any message has a verdict. They are then in the table `VERDICTS`, by `_cdc_arrival`."""
+        # The one pass over the whole log.
+        earlier = f"select * from {self.table.sql_name} as known where {self._among(self.incoming)}"
+        self.warehouse.create_temp_table("etl_logged", earlier)
         suspects = self.warehouse.temp_table("etl_suspects", self._suspect_keys())
         return bool(suspects and self.warehouse.temp_table(VERDICTS, self._verdicts()))
 
@@ -37,15 +40,15 @@ class Screen:
             select distinct {key} from (
                 select {key}, _cdc_position, at_time,
                     lag(_cdc_position) {by_position} as last_position, lag(at_time) {by_position} as last_time
-                from ({self._known(f"{key}, _cdc_position, {_TIME} as at_time", self.incoming)}) as known
+                from ({self._known(f"{key}, _cdc_position, {_TIME} as at_time")}) as known
             ) as paired
             where _cdc_position = last_position or at_time < last_time"""
 
-    def _known(self, columns: str, keys: str, incoming_filter: str = "true") -> str:
+    def _known(self, columns: str, chosen: str = "true") -> str:
         return f"""
-            select {columns}, 0 as is_new from {self.table.sql_name} as known where {self._among(keys)}
+            select {columns}, 0 as is_new from etl_logged as known where {chosen}
             union all
-            select {columns}, 1 as is_new from {self.incoming} as known where {incoming_filter}"""
+            select {columns}, 1 as is_new from {self.incoming} as known where {chosen}"""
 
     def _among(self, keys: str) -> str:
         same_key = " and ".join(f"k.{quote(name)} = known.{quote(name)}" for name in self.table.key)
@@ -85,7 +88,7 @@ class Screen:
                         first_value(_cdc_carrier) over (partition by {key}, _cdc_position {so_far}) as first_carrier,
                         min(at_time) {later} as later_time,
                         min(_cdc_arrival) {later} as later_arrival
-                    from ({self._known(columns, "etl_suspects", self._among("etl_suspects"))}) as known
+                    from ({self._known(columns, self._among("etl_suspects"))}) as known
                     left join (
                         select _cdc_origin as origin, _cdc_position as place, min(_cdc_committed_at) as began_at
                         from {self.marks.sql_name} where _cdc_op = 'r' group by _cdc_origin, _cdc_position
