@@ -46,4 +46,4 @@ bench: install .venv/peers/dlt/installed .venv/peers/frictionless/installed
 
 # Pins whatever .venv holds.
 constraints:
-	$(BIN)/pip list --format freeze --exclude kds-etl --exclude pip > constraints.txt
+	$(BIN)/pip list --format freeze --exclude kds-etl --exclude pip --exclude setuptools > constraints.txt
