@@ -6,7 +6,7 @@ from datetime import datetime
 from functools import partial
 from itertools import count
 
-from kds_etl.sources.brink_pos.fields import Fields
+from kds_etl.sources.brink_pos.fields import Fields, UnreadableError
 from kds_etl.sources.brink_pos.soap import BUMPS, DESTINATIONS, ITEMS, ORDERS, QUEUES, Operation
 
 Row = dict[str, object]
@@ -116,13 +116,17 @@ def _discounts(order: Fields, is_empty: bool) -> Iterator[tuple[str, Row]]:
             yield "discounts", row
 
 
-def _bump(bump: Fields) -> Record:
-    send_number, bumped_at = bump.count("SendNumber"), bump.instant("BumpTime")
-    key: Row = {
+def _bump_key(bump: Fields) -> Row:
+    send_number = bump.count("SendNumber")
+    return {
         "order_id": bump.required_id("OrderId"),
         "send_number": 1 if send_number is None else send_number,
         "kitchen_queue_id": bump.required_id("KitchenQueueId"),
     }
+
+
+def _bump(bump: Fields) -> Record:
+    key, bumped_at = _bump_key(bump), bump.instant("BumpTime")
     times = {"sent_at": bump.instant("SendTime") or bump.instant("FirstSendTime"), "bumped_at": bumped_at}
     return Record(tuple(key.values()), bumped_at, [("kitchen_bumps", key | times)])
 
@@ -130,6 +134,14 @@ def _bump(bump: Fields) -> Record:
 def _name(kind: str, named: Fields) -> Record:
     key = named.required_id("Id")
     return Record(key, None, [("names", {"kind": kind, "id": key, "name": named.text("Name")})])
+
+
+def key_of(operation: Operation, record: Fields) -> Hashable:
+    """The `key` of a record that cannot be read whole, or None if that cannot be read either."""
+    try:
+        return tuple(_bump_key(record).values()) if operation == BUMPS else record.required_id("Id")
+    except UnreadableError:
+        return None
 
 
 READERS: dict[Operation, Callable[[Fields], Record]] = {

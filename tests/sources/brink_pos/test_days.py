@@ -1,6 +1,8 @@
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
 from decimal import Decimal
 from pathlib import Path
+from threading import Event
 
 import pytest
 
@@ -8,7 +10,9 @@ from kds_etl.errors import KdsEtlError
 from kds_etl.identity import Stage
 from kds_etl.ledger.records import Counts, Partition
 from kds_etl.sources.brink_pos import normalize
+from kds_etl.sources.brink_pos.pacing import Pacer
 from tests.support.brink import ACCESS, DAY, at, bump, order, pull, refusal, xml
+from tests.support.changes import ticket
 
 NEXT_DAY = DAY + timedelta(days=1)
 BIG = 2**63 - 1
@@ -152,6 +156,51 @@ def test_an_unreadable_order_is_set_aside_until_a_later_pull_mends_it(site, brin
     pull(site, reset=True)
     assert site.failed() == []
     assert site.workspace.ledger.checkpoints.reconciliation(Partition("brink_pos", "acme", DAY)).reconciles
+
+
+def test_an_unreadable_record_keeps_its_last_good_version_while_the_rest_of_the_day_moves_on(site, brink):
+    entry, bad = xml("OrderEntry", Id=1), order(2, "1,50")
+    replies = [
+        ([order(1), order(2, "5.00", Entries=entry), order(3)], {"1": 1, "2": 5, "3": 1}),
+        ([order(1, "2.00"), bad], {"1": 2, "2": 5}),
+        # An order without an id may be any of those that are missing.
+        ([order(None), order(4)], {"1": 2, "2": 5, "4": 1}),
+        ([bad, order(3, "lots"), order(4, "3.00")], {"2": 5, "4": 3}),
+    ]
+    brink.set("7", "GetOrderBumpTimes", bump(2, 1, "18:05:00"), bump(2, 2, "18:05:00"))
+    for records, expected in replies:
+        brink.set("7", "GetOrders", *records)
+        assert not errors(pull(site))
+        assert dict(site.rows("select order_id, net_sales from brink_orders")) == expected
+        brink.set("7", "GetOrderBumpTimes", bump(2, 1, "noon"), bump(4, 1, "18:01:00"))
+    for reset in (False, True):
+        pull(site, reset=reset)
+        assert dict(site.published("brink_orders", "order_id, net_sales")) == expected
+        assert site.rows("select order_id from brink_order_items") == [("2",)]
+        assert site.rows("select order_id, ticket_seconds from kitchen_tickets order by 1") == [("2", 300), ("4", 60)]
+        assert sorted(package.count for package in site.failed()) == [1, 2]
+        assert site.workspace.ledger.checkpoints.reconciliation(Partition("brink_pos", "acme", DAY)).reconciles
+
+
+def test_cdc_loads_while_a_pull_of_the_same_tenant_waits(site, brink, monkeypatch):
+    site.configure(brink.settings() + '[tenants.acme.kds_cdc]\ndatabases = ["acme"]\n')
+    brink.set("7", "GetOrders", order(1))
+    is_waiting, may_call = Event(), Event()
+
+    def wait(pacer, seconds):
+        is_waiting.set()
+        assert may_call.wait(60), "CDC waited for the pull"
+
+    monkeypatch.setattr(Pacer, "_wait", wait)
+    with ThreadPoolExecutor(1) as pool:
+        pulling = pool.submit(pull, site)
+        assert is_waiting.wait(60)
+        site.send([ticket("c", 1, 10)])
+        site.run()
+        published = site.published("kds_tickets", "ticket_id")
+        may_call.set()
+        pulling.result()
+    assert (published, orders(site)) == ([("1",)], [("7", "1", 1)])
 
 
 def test_text_that_the_warehouse_would_refuse_sets_its_order_aside(site, brink, monkeypatch):
