@@ -1,4 +1,4 @@
-"""One tenant with every source: a KDS and Brink at location 7, and Toast's exports at 9."""
+"""One tenant with every source: a KDS and Brink at location 7, Toast's exports at 9, and a KDS and Square at 5."""
 
 import pytest
 
@@ -16,6 +16,13 @@ TOAST_TICKETS = """Location,Check #,Station,Expediter Level,Fired Date,Fulfilled
 9,1,Food,,3/3/26 6:01 PM,3/3/26 6:03 PM,2 minutes
 9,1,Food,,3/4/26 12:01 PM,3/4/26 12:04 PM,3 minutes
 9,2,Food,,3/3/26 1:01 PM,3/3/26 1:05 PM,4 minutes
+"""
+SQUARE_ITEMS = """Location,Date,Time,Transaction ID,Event Type,Item,Net Sales,Dining Option
+5,2026-03-03,12:00:00,A,Payment,Tea,2.00,To Go
+5,2026-03-03,12:00:00,A,Payment,Tea,2.00,To Go
+5,2026-03-03,12:00:00,A,Payment,Pie (Voided),0.00,
+5,2026-03-04,01:00:00,B,Payment,Pie (Voided),0.00,
+5,2026-03-04,18:00:00,A,Refund,Tea,-2.00,
 """
 
 
@@ -42,12 +49,14 @@ def site(new_site):
             kds_ticket(2, "1", 2, "03T18:01:00", None),
             kds_ticket(3, "3", 1, "04T10:01:00", "04T10:02:00"),
             kds_ticket(4, "2", 1, "03T18:00:00", "03T18:30:00", location_id="8"),
+            kds_ticket(5, "A", 1, "03T18:00:00", "03T18:01:30", location_id="5"),
         ]
     )
     site.run()
     (dropbox := site.root / "data/dropbox/acme").mkdir(parents=True)
     (dropbox / "orders.csv").write_text(TOAST_ORDERS)
     (dropbox / "kitchen.csv").write_text(TOAST_TICKETS)
+    (dropbox / "items.csv").write_text(SQUARE_ITEMS)
     site.run("file_drop")
     return site
 
@@ -81,9 +90,18 @@ def test_a_check_number_that_comes_again_takes_only_its_own_tickets(site):
     assert site.rows(timed) == [(10, 60), (20, 120), (30, 180), (40, None)]
 
 
+def test_a_square_transaction_is_one_order_and_its_later_refund_takes_no_tickets(site):
+    columns = "day(service_date), order_id, channel, daypart, net_sales, is_empty, tickets, kitchen_seconds"
+    assert site.rows(f"select {columns} from order_fulfillment where location_id = '5' order by 1, 2") == [
+        (3, "A", "To Go", "lunch", 4, False, 1, 90),
+        (3, "B", None, "late_night", 0, True, 0, None),
+        (4, "A", None, "dinner", -2, False, 0, None),
+    ]
+
+
 def test_tickets_without_an_order_are_counted(site):
     counted = "select source_type, sum(tickets), sum(unmatched_tickets) from ticket_matching group by 1 order by 1"
-    assert site.rows(counted) == [("brink_pos", 4, 1), ("file_drop", 4, 1), ("kds_cdc", 4, 1)]
+    assert site.rows(counted) == [("brink_pos", 4, 1), ("file_drop", 4, 1), ("kds_cdc", 5, 1)]
 
 
 def test_both_views_of_sales_agree(site):
@@ -91,5 +109,5 @@ def test_both_views_of_sales_agree(site):
     assert site.rows(totals.format("order_fulfillment")) == site.rows(totals.format("sales_daily"))
     assert site.rows("select source_type, sum(orders) from sales_daily group by 1 order by 1") == [
         ("brink_pos", 4),
-        ("file_drop", 4),
+        ("file_drop", 5),
     ]

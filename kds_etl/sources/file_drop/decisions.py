@@ -8,7 +8,8 @@ from kds_etl.ledger import Ledger
 from kds_etl.ledger.packages import DISMISSED, REPLAYED
 from kds_etl.ledger.records import FailedPackage
 from kds_etl.pipeline.workspace import Workspace
-from kds_etl.sources.file_drop.settings import SOURCE
+from kds_etl.settings.models import Tenant
+from kds_etl.sources.file_drop.settings import SOURCE, listed_location
 
 _CHOICES, _WITHDRAWN = "choices", "withdrawn"
 
@@ -17,11 +18,17 @@ def choice_key(file_id: str, location_id: str, service_date: object) -> str:
     return f"{file_id} {service_date} {location_id}"
 
 
-def choices(ledger: Ledger, tenant_id: str) -> dict[str, str]:
-    """`replace`, `add` or `dismissed`, by `choice_key`."""
-    dismissed = ledger.packages.find(source_type=SOURCE, tenant_id=tenant_id, resolution=DISMISSED)
-    made: dict[str, str] = ledger.notes.get(SOURCE, _CHOICES, tenant_id) or {}
-    return {key: DISMISSED for package in dismissed for key in package.details.get("held", ())} | made
+def choices(ledger: Ledger, tenant: Tenant) -> dict[str, str]:
+    """`replace`, `add` or `dismissed`, by `choice_key`. A choice follows its location when that becomes an alias."""
+    dismissed = ledger.packages.find(source_type=SOURCE, tenant_id=tenant.id, resolution=DISMISSED)
+    made: dict[str, str] = ledger.notes.get(SOURCE, _CHOICES, tenant.id) or {}
+    made = {key: DISMISSED for package in dismissed for key in package.details.get("held", ())} | made
+
+    def current(key: str) -> str:
+        file_id, service_date, location = key.split(" ", 2)
+        return choice_key(file_id, listed_location(tenant, [location]) or location, service_date)
+
+    return {current(key): choice for key, choice in made.items()}
 
 
 def decide(workspace: Workspace, package: FailedPackage, choice: str) -> None:

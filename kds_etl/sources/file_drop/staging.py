@@ -87,7 +87,7 @@ class _Loader:
         ):
             if (part := parts.get((file_id, *place))) and (decider := parts.get((by, *place))):
                 settled[decider].append(Exclusion(part, reason, decider))
-        choices = decisions.choices(self._ledger, self._tenant_id)
+        choices = decisions.choices(self._ledger, self._context.tenant)
         exclusions: list[Exclusion] = []
         held: dict[Part, str] = {}
         # A month at a time, which bounds the keys in memory.

@@ -7,6 +7,7 @@ from kds_etl.pipeline.replay import replay
 from kds_etl.sources.file_drop.adapter import FILE_DROP
 from kds_etl.sources.file_drop.decisions import decide
 from tests.support.exports import order, orders_csv
+from tests.support.site import tenant
 
 # For each location, its files in order: the amount of each order number.
 STORIES = {
@@ -64,7 +65,7 @@ def test_files_that_come_together_are_weighed_like_files_that_come_apart(site, n
     )
 
 
-def test_decisions_take_effect_and_survive_a_reset(site):
+def test_decisions_take_effect_and_survive_a_reset_and_a_new_alias(site):
     packages = held(site)
     for name, choice in (("shifted1.csv", "add"), ("beside2.csv", "replace")):
         decide(site.workspace, packages[name], choice)
@@ -76,6 +77,10 @@ def test_decisions_take_effect_and_survive_a_reset(site):
     site.run_stages(partition, reset=True)
     assert (sales(site), site.failed()) == (decided, [])
     assert site.workspace.ledger.checkpoints.reconciliation(partition).reconciles
+    site.configure(tenant(source="file_drop") + '[tenants.acme.locations.7]\naliases = ["Fewer"]\n')
+    site.run("file_drop")
+    decided["7"] = decided.pop("fewer")
+    assert (sales(site), site.failed()) == (decided, [])
 
 
 def test_withdrawing_a_file_leaves_things_as_if_it_had_never_come(site):

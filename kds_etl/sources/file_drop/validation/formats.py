@@ -3,6 +3,7 @@
 The content decides the format, never the name. Nothing is unpacked to disk, so a member's name is only a label.
 """
 
+import codecs
 import csv
 import hashlib
 import io
@@ -32,6 +33,7 @@ MAX_NESTING = 3
 # A sheet is read as one block from its first cell to its last, however empty.
 MAX_SHEET_CELLS = 30_000_000
 SEPARATORS = ",;\t|"
+BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 EXPORT_AGAIN = "Export it again as CSV or XLSX, and wait for the download to finish."
 SPLIT_IT = "Export a shorter period into each file, or raise {} in the settings."
 DAMAGED = (
@@ -207,10 +209,14 @@ def _open_text(name: str, content: bytes) -> Grid:
         raise Refusal(Issue("format", message, "Save it as XLSX or CSV, without a password."))
     # The library's defaults misread most cp1252 files.
     text = charset_normalizer.from_bytes(
-        content, cp_isolation=["utf_8", "utf_16", "cp1252"], steps=1, chunk_size=1, threshold=100
+        content, cp_isolation=["utf_8", "utf_16", "utf_32", "cp1252"], steps=1, chunk_size=1, threshold=100
     ).best()
-    if text is None:
-        message = "The file is not text in UTF-8, UTF-16 or Windows-1252, nor XLSX, Parquet or ZIP."
+    # Windows-1252 fits nearly any bytes. It would make a damaged file's byte order mark part of a column's name.
+    if text is None or (not text.bom and (content.startswith(BYTE_ORDER_MARKS) or 0 in content[:2])):
+        message = (
+            "The file's encoding is damaged or unknown. It is not text in UTF-8, Windows-1252, or UTF-16 or UTF-32 "
+            "with a byte order mark, nor XLSX, Parquet or ZIP."
+        )
         raise Refusal(Issue("format", message, "Save it as CSV UTF-8 or XLSX."))
     encoding = "utf_8_sig" if text.encoding == "utf_8" else text.encoding
     return Grid(name, _sha256(content), [partial(_text_rows, content, encoding, separator) for separator in SEPARATORS])

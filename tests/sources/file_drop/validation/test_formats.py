@@ -27,6 +27,7 @@ SAVED = {
     "windows": as_csv(TABLE, "utf-8-sig", lineterminator="\r\n"),
     "old mac": as_csv(TABLE, "cp1252", lineterminator="\r"),
     "unicode text": as_csv(TABLE, "utf-16", delimiter="\t"),
+    "utf-32": as_csv(TABLE, "utf-32"),
     "decimal commas": b"sep=;\n" + as_csv(TABLE, delimiter=";").replace(b".", b",").replace(b"1200", b"1.200"),
     "spaces": as_csv(TABLE, quoting=1).replace(b",", b", "),
     "titles": b"Orders for August\nMade by,Toast\n\n" + as_csv(TABLE),
@@ -49,6 +50,22 @@ def test_a_file_saved_another_way_reads_the_same(check, way):
         ("#1 Café", "1", "2025-09-16 13:30:00", Decimal("1200.50"), Decimal("0.10")),
         ("#1 Café", "2", "2025-09-17 00:00:00", Decimal("3.00"), Decimal("0.10")),
     ]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        as_csv(TABLE, "utf-8-sig").replace(b"Server 1", b"Jos\xe9"),
+        as_csv(TABLE, "utf-16")[:-1],
+        as_csv(TABLE, "utf-16-le"),
+        as_csv(TABLE, "utf-16-be"),
+    ],
+    ids=["stray byte", "cut short", "unmarked", "unmarked big-endian"],
+)
+def test_unicode_that_does_not_decode_is_refused_for_its_encoding(check, content):
+    outcome = check(content)
+    assert outcome.errors == [("format", None)]
+    assert "encoding" in outcome.issues[0]["message"]
 
 
 def test_lines_are_physical_and_bad_rows_leave_the_good_ones(check):
