@@ -46,6 +46,15 @@ def placed_rows_sql(contract: Contract, load: Load, table: StagingTable, limits:
         for name, (text, header) in (texts | {"location_id": ("calendars.location_id", "location")}).items()
         if name in limits
     )
+    # Staging's cast would round such a number, or fail the whole batch.
+    misfit = "".join(
+        f" when try_cast({value(column.name)} as {column.cast_type}) is distinct from {value(column.name)} then "
+        + literal(f"have a {declared.header} that does not fit {column.data_type}, the type that staging declares")
+        for column in table.declared
+        if column.name in own
+        and (declared := contract.columns[column.name]).type in ("integer", "decimal", "duration")
+        and not column.max_bytes
+    )
     return f"""
         select
             * exclude (_key, _moment),
@@ -62,7 +71,7 @@ def placed_rows_sql(contract: Contract, load: Load, table: StagingTable, limits:
                 {order} as _order_key,
                 {value(load.money) if load.money else "cast(null as decimal(18, 2))"} as _money,
                 passed._line as _file_line,
-                case when calendars.location_id is null then $no_location{too_long} end as _problem
+                case when calendars.location_id is null then $no_location{too_long}{misfit} end as _problem
             from passed
             join calendars on calendars.text is not distinct from {value(load.location) if load.location else "null"}
         )"""

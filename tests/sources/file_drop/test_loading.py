@@ -136,10 +136,10 @@ def test_a_new_kind_of_export_needs_no_python(new_dropbox):
 columns:
   day: {header: Day, type: date, required: true}
   item: {header: Item, required: true}
-  cost: {header: Cost, type: decimal}
+  cost: {header: Cost, type: decimal, scale: 3}
 load: {key: item, time: day}
 """)
-    site.load({"7/waste.csv": b"Day,Item,Cost\n9/16/25,Soup,$4.50\n"})
+    site.load({"7/waste.csv": b"Day,Item,Cost\n9/16/25,Soup,$4.50\n9/16/25,Salt,0.125\n9/16/25,Gold,12345\n"})
     assert "_sources.yml" in site.failed()[0].reason
     with (site.root / "dbt_project/models/file_drop/_sources.yml").open("a") as sources:
         sources.write("""
@@ -147,9 +147,10 @@ load: {key: item, time: day}
         columns:
           - {name: location_id, data_type: varchar(256)}
           - {name: service_date, data_type: date}
-          - {name: cost, data_type: "decimal(18,2)"}
+          - {name: cost, data_type: "decimal(6,2)"}
 """)
     (site.root / "dbt_project/models/file_drop/waste.sql").write_text("{{ export_current_rows('waste') }}")
     site.run("file_drop")
     assert site.rows("select location_id, day(service_date), cost from curated.waste") == [("7", 16, Decimal("4.50"))]
-    assert site.failed() == []
+    [package] = site.failed()
+    assert "2 rows, the first on line 3, have a Cost that does not fit decimal(6,2)" in package.reason

@@ -225,6 +225,8 @@ def _open_text(name: str, content: bytes) -> Grid:
 def _text_rows(content: bytes, encoding: str, separator: str) -> Rows:
     # DuckDB's reader is faster, but it counts records rather than lines and drops some malformed rows unseen.
     lines = io.TextIOWrapper(io.BytesIO(content), encoding, newline="")
+    # The module's own limit on a value, 128 KB, would pass for a quoting error.
+    csv.field_size_limit(max(csv.field_size_limit(), len(content)))
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     line = 1
     try:

@@ -15,6 +15,7 @@ from kds_etl.sources.file_drop.validation.contracts import Catalog, Contract, Ig
 from kds_etl.sources.file_drop.validation.formats import EXPORT_AGAIN, Grid, Rows, check_width
 from kds_etl.sources.file_drop.validation.issues import Issue, Refusal
 from kds_etl.sources.file_drop.validation.options import ReadOptions
+from kds_etl.sources.file_drop.validation.values import cleanse
 
 HEAD_ROWS = 50
 # Few enough to stay in the processor's cache until Arrow has them.
@@ -187,7 +188,7 @@ class _Screen:
         self.malformed_rows = 0
 
     def admits(self, line: int, cells: list[str]) -> bool:
-        if not "".join(cells).strip() or self._is_header(line, cells):
+        if not cleanse("".join(cells)) or self._is_header(line, cells):
             return False
         if self._is_totals(cells):
             fix = "Nothing, unless the row is data: then fill in its other columns."

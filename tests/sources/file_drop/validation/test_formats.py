@@ -34,6 +34,8 @@ SAVED = {
     "headers": as_csv([[f" {name.upper()} " for name in ORDERS[::-1]], *(row[::-1] for row in ROWS)]),
     "clutter": as_csv([ORDERS, ROWS[0], [], [""] * 6, ORDERS, ROWS[1], ["Total", "3", "", "", "1203.50", ""]]),
     "trailing separators": as_csv([ORDERS, *([*row, ""] for row in ROWS)]),
+    "long note": as_csv([[*ORDERS, "Note"], *([*row, "x" * 200_000] for row in ROWS)]),
+    "end-of-file mark": as_csv(TABLE) + b"\x1a",
     "workbook": as_xlsx(notes=[["Read me"]], data=[ORDERS, *TYPED]),
     "parquet": as_parquet(TYPED),
     "zip": as_zip({"a/b.zip": as_zip({"c.xlsx": as_xlsx(data=TABLE)}), "__MACOSX/._b": b"\0"}),
