@@ -10,11 +10,15 @@ from typing import Any
 from kds_etl.lake import layout, packs
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.sources.kds_cdc.formats import connect_schema, readers
+from kds_etl.sources.kds_cdc.normalize.envelopes import keeping_digits
 from kds_etl.sources.kds_cdc.settings import SOURCE, shared_settings
 from kds_etl.warehouse.local import workbench
 from kds_etl.warehouse.sql import literals
 
 TEXT = "varchar(65535)"
+# For a number that is too wide for any decimal.
+DIGITS = "varchar(4096)"
+_FRACTION = "_cdc_fraction"
 # Enough of each set of columns and schema to tell an integer from a decimal.
 _EXAMPLES = 2000
 _SCHEMA_TYPES = {
@@ -43,7 +47,9 @@ def _examples(workspace: Workspace, table: str) -> Iterator[tuple[dict[str, Any]
     for search_raw in (False, True):
         rows, keys = [], packs.all_keys(lake, f"raw/{SOURCE}") if search_raw else aside + waiting
         with lake.reading([key for key in keys if key.endswith(".parquet")]) as paths, workbench(lake) as db:
-            messages = f"read_parquet([{literals(map(str, paths))}], hive_partitioning = false)"
+            body = keeping_digits(r'[^"\\]*', rf'{{"{_FRACTION}":"\2"}}')
+            files = f"read_parquet([{literals(map(str, paths))}], hive_partitioning = false)"
+            messages = f"(select * replace ({body} as body) from {files})"
             for reader in readers(settings).values() if paths else ():
                 columns = {"is_known": reader.is_recognised, "name": reader.table, "image": reader.image}
                 parsed = reader.select(columns | {"schema": reader.connect_schema}, messages, careful=True)
@@ -59,10 +65,15 @@ def _examples(workspace: Workspace, table: str) -> Iterator[tuple[dict[str, Any]
             text: json.loads(text) if text and text.startswith('{"') else None for text in {row[2] for row in rows}
         }
         for reader, image, schema in rows:
-            row = json.loads(image, parse_float=Decimal)
+            row = json.loads(image, parse_float=Decimal, object_hook=_with_fractions)
             yield {k: v for k, v in row.items() if not k.startswith(reader.own_keys)}, schemas[schema]
         if rows:
             return
+
+
+def _with_fractions(found: dict[str, Any]) -> Any:
+    text = found.get(_FRACTION)
+    return Decimal(text) if isinstance(text, str) and re.fullmatch(r"-?\d+\.\d+([eE][+-]?\d{1,3})?", text) else found
 
 
 def _schema_type(field: dict[str, Any]) -> str:
@@ -71,9 +82,15 @@ def _schema_type(field: dict[str, Any]) -> str:
         scale = 12 if encoding.scale is None else max(encoding.scale, 0)
         precision = str(field.get("parameters", {}).get("connect.decimal.precision", ""))
         digits = int(precision) if precision.isdecimal() and encoding.scale == scale else 38
-        return f"decimal({max(digits, scale)},{scale})" if max(digits, scale) <= 38 else TEXT
+        return f"decimal({max(digits, scale)},{scale})" if max(digits, scale) <= 38 else DIGITS
     by_name = {"ZonedTimestamp": "timestamp", "IsoTimestamp": "timestamp", "IsoDate": "date", "IsoTime": "time"}
     return (encoding and encoding.kind) or by_name.get(logical) or _SCHEMA_TYPES.get(str(field.get("type")), TEXT)
+
+
+def _is_double(value: int | Decimal) -> bool:
+    """Producers write a double with the fewest digits that identify it, or with 17."""
+    double = float(Decimal(value))
+    return value in (Decimal(repr(double)), Decimal(f"{double:.17g}"))
 
 
 def _value_type(values: list[Any]) -> str:
@@ -84,7 +101,10 @@ def _value_type(values: list[Any]) -> str:
     if kinds == {int}:
         return "bigint" if all(abs(value) < 2**63 for value in values) else "decimal(38,0)"
     if kinds and kinds <= {int, Decimal}:
-        return "double precision"
+        if all(map(_is_double, values)):
+            return "double precision"
+        scale = max(0, *(-int(Decimal(value).as_tuple().exponent) for value in values))
+        return f"decimal(38,{scale})" if scale <= 38 and max(map(abs, values)) < 10 ** (38 - scale) else DIGITS
     for data_type, pattern in (
         ("date", r"\d{4}-\d\d-\d\dZ?"),
         ("timestamp", r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.]*(Z|[+-][\d:]+)?"),

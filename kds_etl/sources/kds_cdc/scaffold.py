@@ -10,7 +10,7 @@ from kds_etl.errors import PermanentError, UsageError
 from kds_etl.pipeline.dbt.project import LINEAGE_COLUMNS
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.sources.kds_cdc.declarations import MARKS, captured_tables
-from kds_etl.sources.kds_cdc.inferring import TEXT, seen_columns
+from kds_etl.sources.kds_cdc.inferring import DIGITS, TEXT, seen_columns
 from kds_etl.sources.kds_cdc.settings import SOURCE
 
 _SHARED_COLUMNS = re.compile(r"_cdc_|_etl_|tenant_id$|business_date$", re.IGNORECASE)
@@ -74,8 +74,9 @@ def _columns(types: dict[str, str], key: list[str]) -> dict[str, dict[str, Any]]
         if upstream == "location_id" or (upstream in key and data_type == TEXT):
             data_type = "varchar(256)"
         columns[upstream] = {"name": name, "data_type": data_type}
-        if name != upstream:
-            columns[upstream]["config"] = {"meta": {"upstream": upstream}}
+        meta = {"upstream": upstream} if name != upstream else {}
+        if meta := meta | ({"encoding": "string"} if data_type == DIGITS else {}):
+            columns[upstream]["config"] = {"meta": meta}
     return columns
 
 

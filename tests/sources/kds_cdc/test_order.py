@@ -49,9 +49,9 @@ def test_a_restarted_log_is_reported_and_a_new_epoch_settles_it(new_site, op):
     site.send([postgres("c", 1, 9000, quantity=1)])
     site.run()
     site.send([postgres(op, 1, 10, at=3600, quantity=2), postgres("c", 2, 11, at=3600)])
-    site.run()
-    [package] = site.failed()
-    assert "tenants.acme.kds_cdc.epochs" in package.reason
+    warnings = [warning for result in site.run() for warning in result.warnings]
+    [report] = warnings if op == "r" else [package.reason for package in site.failed()]
+    assert "tenants.acme.kds_cdc.epochs" in report
     site.configure(tenant() + "epochs = [2026-03-03T12:30:00-06:00]")
     site.run()
     assert (site.rows(QUANTITIES), site.failed()) == ([("1", 2), ("2", 1)], [])
@@ -63,6 +63,25 @@ def test_a_late_change_from_before_a_restart_is_warned_of(new_site):
     site.run()
     site.send([postgres("c", 1, 9000)])
     assert any("epochs" in warning for result in site.run() for warning in result.warnings)
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_change_beats_a_snapshot_row_however_far_apart_their_times_are(new_site, step):
+    long_transaction = [postgres("r", 1, 1000), postgres("u", 1, 900, at=600, quantity=2)]
+    long_delete = [postgres("r", 2, 1000), postgres("d", 2, 901, at=600)]
+    slow_snapshot = [postgres("r", 3, 2000, at=7200), postgres("u", 3, 2100, at=900, quantity=2)]
+    site = new_site(tenant())
+    site.send((long_transaction + long_delete + slow_snapshot)[::step])
+    site.run()
+    assert (site.rows(QUANTITIES), site.failed()) == ([("1", 2), ("3", 2)], [])
+
+
+def test_a_delete_whose_location_the_database_made_up_is_set_aside(new_site):
+    site = new_site(tenant())
+    site.send([postgres("c", 1, 10), postgres("d", 1, 11, location_id="")])
+    site.run()
+    [package] = site.failed()
+    assert "REPLICA IDENTITY FULL" in package.reason
 
 
 def test_an_incremental_snapshot_row_is_placed_by_its_sequence_and_loses_a_tie(new_site):

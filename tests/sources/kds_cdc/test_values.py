@@ -122,6 +122,20 @@ def test_an_upstream_column_cannot_overwrite_the_tenant(site):
     assert site.rows("select upstream_tenant_id, tenant_id from kds_odd_things where id = -1") == [("theirs", "acme")]
 
 
+def test_add_table_keeps_every_digit_and_takes_any_names(new_site):
+    wide, long = "123456789876543212345678987654321987654.110", "12345678901234567.89"
+    row = {"place": 1, "event": "e", "Name": "a", "name": "b", "_reason": "c", "ratio": 0.5, "wide": "W", "long": "L"}
+    change = postgres("c", 1, 1, table="clashes") | {"after": row}
+    typed = with_schema(change, wide=logical("Decimal", scale="3", **{"connect.decimal.precision": "65"}))
+    site = new_site(tenant())
+    site.send(json.dumps(m).replace('"W"', wide).replace('"L"', long) for m in (typed, change))
+    site.run()
+    site.cli("add-table", "clashes", "--key", "place,event")
+    site.run()
+    [found] = site.rows("select * from kds_clashes")
+    assert (found[:8], site.failed()) == ((1, "e", "a", "b", "c", 0.5, wide, Decimal(long)), [])
+
+
 @pytest.mark.parametrize(
     ("table", "key", "cause"), [("tickets", "id", "declared already"), ("nope", "id", "No change")]
 )

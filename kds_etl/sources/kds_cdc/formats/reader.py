@@ -14,9 +14,13 @@ T = TypeVar("T")
 _FIELD = re.compile("\0(.*?)\0")
 
 
+def pointer(*path: str) -> str:
+    return "".join("/" + key.replace("~", "~0").replace("/", "~1") for key in path)
+
+
 def field(*path: str) -> str:
     """The value at a path in the message, as text. With no path, the whole message."""
-    return "\0" + "".join("/" + key.replace("~", "~0").replace("/", "~1") for key in path) + "\0"
+    return f"\0{pointer(*path)}\0"
 
 
 def trying_quickly(query: Callable[[bool], T]) -> T:

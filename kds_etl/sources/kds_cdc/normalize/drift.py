@@ -34,14 +34,14 @@ def column_drift(rows: RowReader, whole_rows: Mapping[str, list[str]], *, is_lat
 def time_drift(db: "DuckDBPyConnection", table: CapturedTable, typed: str) -> Iterator[str]:
     """A change usually stamps a column with the time of its commit. Whole hours apart, that is local time."""
     [(stamped, shifted, hours, doubtful)] = db.execute(
-        f"""select count(hours), count(shift), mode(shift), count_if(_has_two_readings)
+        f"""select count(hours), count(shift), mode(shift), count_if(_cdc_has_two_readings)
             from (
                 select
-                    _has_two_readings,
-                    case when _cdc_op <> 'r' then epoch(_wall_clock - _cdc_committed_at) / 3600 end as hours,
+                    _cdc_has_two_readings,
+                    case when _cdc_op <> 'r' then epoch(_cdc_wall_clock - _cdc_committed_at) / 3600 end as hours,
                     case when abs(hours) between 0.9 and 14.1 and abs(hours - round(hours * 2) / 2) < 1 / 30
                         then round(hours * 2) / 2 end as shift
-                from {typed} where _wall_clock is not null or _has_two_readings
+                from {typed} where _cdc_wall_clock is not null or _cdc_has_two_readings
             )"""
     ).fetchall()
     if shifted and shifted >= stamped / 2:

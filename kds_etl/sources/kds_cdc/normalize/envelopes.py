@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from kds_etl.sources.kds_cdc.declarations import CapturedTable
+from kds_etl.sources.kds_cdc.declarations import CapturedColumn, CapturedTable
 from kds_etl.sources.kds_cdc.formats.positions import digits
 from kds_etl.sources.kds_cdc.formats.reader import Reader
 from kds_etl.sources.kds_cdc.settings import TenantCdcSettings
@@ -35,7 +35,8 @@ def raw_messages_sql(files: Sequence[RawFile]) -> str:
 def changes_sql(
     files: Sequence[RawFile], reader: Reader, tables: Sequence[CapturedTable], rule: TenantCdcSettings, *, careful: bool
 ) -> str:
-    body = _keeping_long_decimals("body", tables)
+    wide = {re.escape(column.upstream) for table in tables for column in table.columns if _is_wide(column)}
+    body = keeping_digits("|".join(sorted(wide)), '"\\2"') if wide else "body"
     messages = (
         f"(select * replace ({body} as body) from {raw_messages_sql(files)} where format = {literal(reader.name)})"
     )
@@ -76,15 +77,14 @@ _ORIGIN = "concat_ws('.', database_name, nullif(nullif(schema_name, 'public'), '
 ORIGIN = f"if(strlen({_ORIGIN}) > 256 or contains({_ORIGIN}, chr(0)), md5({_ORIGIN}), {_ORIGIN})"
 
 
-def _keeping_long_decimals(body: str, tables: Sequence[CapturedTable]) -> str:
-    """Quotes the numbers of wide decimal columns. Inside a JSON string, the pattern's quotes are escaped."""
-    wide = {
-        re.escape(column.upstream)
-        for table in tables
-        for column in table.columns
-        if column.kind == "decimal" and column.precision_and_scale[0] > _DOUBLE_DIGITS
-    }
-    if not wide:
-        return body
-    pattern = rf'([{{,]\s*"(?:{"|".join(sorted(wide))})"\s*:\s*)(-?\d+\.\d+(?:[eE][+-]?\d+)?)'
-    return rf"""encode(regexp_replace(decode({body}), {literal(pattern)}, '\1"\2"', 'g'))"""
+def _is_wide(column: CapturedColumn) -> bool:
+    """A text column with an encoding holds a number that is too wide for any decimal."""
+    if column.kind == "text":
+        return column.meta.encoding in ("string", "base64")
+    return column.kind == "decimal" and column.precision_and_scale[0] > _DOUBLE_DIGITS
+
+
+def keeping_digits(keys: str, replacement: str) -> str:
+    """`body`, with the fractions under keys that match replaced. Inside a JSON string, the keys' quotes are escaped."""
+    pattern = rf'([{{,]\s*"(?:{keys})"\s*:\s*)(-?\d+\.\d+(?:[eE][+-]?\d+)?)'
+    return rf"encode(regexp_replace(try(decode(body)), {literal(pattern)}, '\1{replacement}', 'g'))"

@@ -1,17 +1,21 @@
 """SQL from `changes` to one table's typed rows, each with the reason why it cannot load, if it cannot."""
 
 import json
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 from kds_etl.settings.models import Tenant
 from kds_etl.sources.kds_cdc.declarations import CapturedColumn, CapturedTable, Encoding
-from kds_etl.sources.kds_cdc.formats.reader import Reader
+from kds_etl.sources.kds_cdc.formats.reader import Reader, pointer
 from kds_etl.sources.kds_cdc.normalize import values
 from kds_etl.sources.kds_cdc.normalize.envelopes import ORIGIN
 from kds_etl.sources.kds_cdc.settings import CdcSettings
 from kds_etl.warehouse.sql import literal, quote
+
+# A struct needs one field at least.
+_NO_FIELD = "_none"
 
 
 @dataclass(frozen=True)
@@ -47,7 +51,7 @@ class RowReader:
         read = [f"{self._read(f'sent_{n}', column, f'withheld_{n}')} as value_{n}" for n, column in numbered]
         read += [f"{self._read(f'old_sent_{n}', column, 'false')} as old_value_{n}" for n, column in keys]
         moved = " or ".join(f"coalesce(old_value_{n} <> value_{n}, false)" for n, _ in keys)
-        old_key = [f"case when {moved} then coalesce(old_value_{n}, value_{n}) end as _old_{n}" for n, _ in keys]
+        old_key = [f"case when {moved} then coalesce(old_value_{n}, value_{n}) end as _cdc_old_{n}" for n, _ in keys]
         return f"""
             select
                 {", ".join(f"{self._in_utc(n, column)} as {quote(column.name)}" for n, column in numbered)},
@@ -55,8 +59,8 @@ class RowReader:
                 carrier as _cdc_carrier, {ORIGIN} as _cdc_origin, committed_at as _cdc_committed_at,
                 seen_at as _cdc_seen_at, {self._unsent()} as _cdc_unsent,
                 {", ".join(old_key)},
-                {self._newest_wall_clock()} as _wall_clock, {self._has_two_readings()} as _has_two_readings,
-                {self._reason()} as _reason
+                {self._newest_wall_clock()} as _cdc_wall_clock, {self._has_two_readings()} as _cdc_has_two_readings,
+                {self._reason()} as _cdc_reason
             from (select *, {", ".join(read)}
             from (select *, {", ".join(withheld)}
             from (select *, {", ".join(sent)}
@@ -76,27 +80,46 @@ class RowReader:
         declared = column.precision_and_scale[1] if column.kind == "decimal" else 0
         return Encoding(name, declared if column.meta.scale is None else column.meta.scale, "decimal")
 
+    @cached_property
+    def _unparsed(self) -> set[str]:
+        """The fields that a struct cannot hold, since its names ignore case."""
+        uses = Counter(field.lower() for field in (_NO_FIELD, *self.fields.values()))
+        return {field for field in self.fields.values() if uses[field.lower()] > 1}
+
     def _parse(self, image: str, *, keys_only: bool = False) -> str:
-        structure = {"_none": "VARCHAR"}
+        structure = {_NO_FIELD: "VARCHAR"}
         for column in self.table.keys if keys_only else self.table.columns:
-            if field := self.fields.get(column.name):
+            if (field := self.fields.get(column.name)) and field not in self._unparsed:
                 structure[field] = values.parsed_as(column, self._encoding(column))
                 if column.is_key and self.reader.old_prefix and not keys_only:
                     structure[self.reader.old_prefix + field] = structure[field]
         return f"from_json({image}, {literal(json.dumps(structure))})"
 
+    def _value(self, column: CapturedColumn, side: str = "", prefix: str = "") -> str:
+        """From the image, or with the side `old_` from the old one."""
+        field = self.fields[column.name]
+        if field not in self._unparsed:
+            return f"{side}row.{quote(prefix + field)}"
+        is_json = values.parsed_as(column, self._encoding(column)) == "JSON"
+        path = literal(pointer(prefix + field))
+        return f"nullif({side}image -> {path}, 'null')" if is_json else f"({side}image ->> {path})"
+
     def _sent(self, column: CapturedColumn) -> str:
         if column.meta.taken_from:
             return f"nullif(regexp_extract({column.meta.taken_from}_name, {literal(column.meta.pattern)}, 1), '')"
-        # The rest of a delete's image may be defaults that the database made up.
-        value = f"row.{quote(self.fields[column.name])}"
-        return value if column.is_key else f"case when op <> 'd' then {value} end"
+        # The rest of a delete's image may be defaults that the database made up. So may a location, if the table's
+        # primary key lacks it, and the delete would then miss its row.
+        value = self._value(column)
+        if not column.is_key:
+            return f"case when op <> 'd' then {value} end"
+        is_location = column.upstream == self.settings.location_column
+        return f"case when op <> 'd' or {value}::varchar <> '' then {value} end" if is_location else value
 
     def _sent_before(self, column: CapturedColumn) -> str:
-        if not (field := self.fields.get(column.name)):
+        if column.name not in self.fields:
             return "null::varchar"
-        prefixed = f"row.{quote(self.reader.old_prefix + field)}" if self.reader.old_prefix else "null"
-        return f"case when op = 'u' then coalesce(old_row.{quote(field)}, {prefixed}) end"
+        prefixed = self._value(column, prefix=self.reader.old_prefix) if self.reader.old_prefix else "null"
+        return f"case when op = 'u' then coalesce({self._value(column, 'old_')}, {prefixed}) end"
 
     def _is_withheld(self, n: int, column: CapturedColumn) -> str:
         if column.kind not in ("text", "decimal"):
@@ -193,10 +216,10 @@ class RowReader:
 
 def loadable_sql(table: CapturedTable, typed: str) -> str:
     """The rows with no reason, and a delete of the old key for each update that changed it."""
-    old_keys = {column.name: f"_old_{n}" for n, column in enumerate(table.columns) if column.is_key}
+    old_keys = {column.name: f"_cdc_old_{n}" for n, column in enumerate(table.columns) if column.is_key}
     deleted = [f"{old_keys.get(column.name, 'null')} as {quote(column.name)}" for column in table.columns]
     return f"""
-        select * from {typed} where _reason is null
+        select * from {typed} where _cdc_reason is null
         union all
         select * replace ({", ".join(deleted)}, 'd' as _cdc_op, null as _cdc_unsent)
-        from {typed} where _reason is null and {next(iter(old_keys.values()))} is not null"""
+        from {typed} where _cdc_reason is null and {next(iter(old_keys.values()))} is not null"""

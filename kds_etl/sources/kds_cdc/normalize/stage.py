@@ -110,7 +110,9 @@ class _Normalizer:
         batch_ids = " ".join(f"when {number} then {literal(raw.batch_id)}" for number, raw in self._raw.items())
         selects = {MARKS: "from marks"} if self._has_marks else {}
         for typed, table in self._typed.items():
-            db.execute(f"insert into unloaded select _cdc_arrival, _reason from {typed} where _reason is not null")
+            db.execute(
+                f"insert into unloaded select _cdc_arrival, _cdc_reason from {typed} where _cdc_reason is not null"
+            )
             selects[table.name] = loadable_sql(table, typed)
             result.warnings += drift.time_drift(db, table, typed)
         with_batch = f"select *, case _cdc_arrival >> {ARRIVAL_BITS} {batch_ids} end as _etl_batch_id"

@@ -20,7 +20,7 @@ _HAS_GAPS = "_cdc_op = 'c' and _cdc_unsent is not null"
 
 def inherit_values(load: StagingLoad, table: StagingTable) -> None:
     warehouse, key = load.warehouse, names(table.key)
-    creates = f"select {key}, _cdc_origin, {_event()} as event from {table.sql_name} where {_HAS_GAPS}"
+    creates = f"select {key}, _cdc_origin, {_event()} as _cdc_event from {table.sql_name} where {_HAS_GAPS}"
     if not warehouse.temp_table("etl_moves", creates):
         return
     same_key = " and ".join(f"k.{quote(name)} = change.{quote(name)}" for name in table.key)
@@ -32,7 +32,7 @@ def inherit_values(load: StagingLoad, table: StagingTable) -> None:
                     select {key} from etl_moves
                     union all
                     select {key} from {table.sql_name}
-                    where _cdc_op = 'd' and {_event()} in (select event from etl_moves)
+                    where _cdc_op = 'd' and {_event()} in (select _cdc_event from etl_moves)
                 ) as k where {same_key}
             )"""
     )

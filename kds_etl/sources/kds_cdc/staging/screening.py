@@ -1,11 +1,11 @@
 """Compares incoming changes with the log, in SQL that runs on every warehouse."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from kds_etl.pipeline.dbt.project import StagingTable
-from kds_etl.sources.kds_cdc.normalize.envelopes import EPOCH_DIGITS, UNPOSITIONED_SNAPSHOT
 from kds_etl.warehouse import Warehouse
-from kds_etl.warehouse.sql import literal, names, quote
+from kds_etl.warehouse.sql import literal, quote
 
 VERDICTS = "etl_verdicts"
 # Of a message's verdicts the highest holds. It is loaded if that is below DUPLICATE.
@@ -27,56 +27,69 @@ class Screen:
     def run(self) -> bool:
         """Whether any message has a verdict. They are then in the table `VERDICTS`, by `_cdc_arrival`."""
         # The one pass over the whole log.
-        earlier = f"select * from {self.table.sql_name} as known where {self._among(self.incoming)}"
+        earlier = f"select * from {self.table.sql_name} as known where {self._among(self.incoming, self.table.key)}"
         self.warehouse.create_temp_table("etl_logged", earlier)
         suspects = self.warehouse.temp_table("etl_suspects", self._suspect_keys())
         return bool(suspects and self.warehouse.temp_table(VERDICTS, self._verdicts()))
 
+    @property
+    def _key(self) -> list[str]:
+        """Aliases for the key's columns, whose own names could clash with any other here."""
+        return [f"key_{n}" for n in range(len(self.table.key))]
+
     def _suspect_keys(self) -> str:
         """One narrow pass finds the few keys with a repeated position, or with times that run against positions."""
-        key = names(self.table.key)
+        key = ", ".join(self._key)
         by_position = f"over (partition by {key} order by _cdc_position)"
         return f"""
             select distinct {key} from (
                 select {key}, _cdc_position, at_time,
                     lag(_cdc_position) {by_position} as last_position, lag(at_time) {by_position} as last_time
-                from ({self._known(f"{key}, _cdc_position, {_TIME} as at_time")}) as known
+                from ({self._known(f"_cdc_position, {_TIME} as at_time")}) as known
             ) as paired
             where _cdc_position = last_position or at_time < last_time"""
 
     def _known(self, columns: str, chosen: str = "true") -> str:
+        key = (f"known.{quote(name)} as {alias}" for name, alias in zip(self.table.key, self._key, strict=True))
+        columns = ", ".join([*key, columns])
         return f"""
             select {columns}, 0 as is_new from etl_logged as known where {chosen}
             union all
             select {columns}, 1 as is_new from {self.incoming} as known where {chosen}"""
 
-    def _among(self, keys: str) -> str:
-        same_key = " and ".join(f"k.{quote(name)} = known.{quote(name)}" for name in self.table.key)
+    def _among(self, keys: str, columns: Sequence[str]) -> str:
+        pairs = zip(columns, self.table.key, strict=True)
+        same_key = " and ".join(f"k.{quote(column)} = known.{quote(name)}" for column, name in pairs)
         return f"exists (select 1 from {keys} as k where {same_key})"
 
     def _verdicts(self) -> str:
-        key = names(self.table.key)
+        key = ", ".join(self._key)
         # A value inherited across a key change is filled in after loading, and must not make a repeat look different.
         content = {
             f"value_{n}": f"case when strpos(_cdc_unsent, {literal(f',{name},')}) > 0 then null else {quote(name)} end"
             for n, name in enumerate(column.name for column in self.table.declared)
         }
         content |= {"is_delete": "_cdc_op = 'd'", "unsent": "_cdc_unsent"}
-        columns = f"{key}, _cdc_op, _cdc_position, _cdc_arrival, _cdc_carrier, _cdc_origin, {_TIME} as at_time, "
+        columns = f"_cdc_op, _cdc_position, _cdc_arrival, _cdc_carrier, _cdc_origin, {_TIME} as at_time, "
         columns += ", ".join(f"{value} as {name}" for name, value in content.items())
         frame = "rows between unbounded preceding and current row"
         so_far = f"order by is_new, _cdc_arrival {frame}"
         later = f"over (partition by {key} order by _cdc_position desc, _cdc_arrival {frame})"
-        is_placed = f"substring(_cdc_position, {EPOCH_DIGITS + 1}, 1) <> '{UNPOSITIONED_SNAPSHOT}'"
+        # A streamed change that committed after a snapshot began beats it, so their positions are no sign of a restart.
+        later_time, later_arrival = (
+            f"case when _cdc_op = 'r' then min({name}) {later} "
+            f"else min(case when began_at is null then {name} end) {later} end"
+            for name in ("at_time", "_cdc_arrival")
+        )
         return f"""
             select _cdc_arrival, max(verdict) as verdict from (
                 select _cdc_arrival, case
                     when nth_copy > 1 then {DUPLICATE}
                     when _cdc_arrival <> first_arrival and coalesce(_cdc_carrier <> first_carrier, true) then {CONFLICT}
                     when later_time < at_time - {_CLOCK_TOLERANCE} then case
-                        when is_new = 1 and later_arrival < _cdc_arrival and {is_placed}
-                            and later_time < coalesce(began_at, at_time) - {_CLOCK_TOLERANCE} then {RESTARTED}
-                        when began_at is null then {OUT_OF_STEP}
+                        when is_new = 1 and later_arrival < _cdc_arrival and _cdc_op <> 'r' then {RESTARTED}
+                        when began_at is null or (is_new = 1 and later_time < began_at - {_CLOCK_TOLERANCE})
+                            then {OUT_OF_STEP}
                     end
                 end as verdict, is_new
                 from (
@@ -86,9 +99,9 @@ class Screen:
                         ) as nth_copy,
                         first_value(_cdc_arrival) over (partition by {key}, _cdc_position {so_far}) as first_arrival,
                         first_value(_cdc_carrier) over (partition by {key}, _cdc_position {so_far}) as first_carrier,
-                        min(at_time) {later} as later_time,
-                        min(_cdc_arrival) {later} as later_arrival
-                    from ({self._known(columns, self._among("etl_suspects"))}) as known
+                        {later_time} as later_time,
+                        {later_arrival} as later_arrival
+                    from ({self._known(columns, self._among("etl_suspects", self._key))}) as known
                     left join (
                         select _cdc_origin as origin, _cdc_position as place, min(_cdc_committed_at) as began_at
                         from {self.marks.sql_name} where _cdc_op = 'r' group by _cdc_origin, _cdc_position
