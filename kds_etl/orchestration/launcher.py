@@ -90,7 +90,9 @@ class Launcher:
         self, workspace: Workspace, adapter: Adapter, partitions: Sequence[Partition], **options: bool
     ) -> set[Partition]:
         """Returns those that failed."""
-        return {partition for partition in partitions if not self.run(workspace, adapter, partition, **options)}
+        # A date that the settings now rule out ends the command, so it must not come before other tenants' work.
+        in_turn = sorted(partitions, key=lambda item: item.business_date < workspace.settings.first_business_date)
+        return {partition for partition in in_turn if not self.run(workspace, adapter, partition, **options)}
 
     def run(
         self, workspace: Workspace, adapter: Adapter, partition: Partition, *, pull: bool = False, reset: bool = False

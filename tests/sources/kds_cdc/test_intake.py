@@ -126,6 +126,16 @@ def test_a_gzip_file_that_cannot_be_unpacked_is_kept(new_site, monkeypatch, cont
     assert (cause in package.reason, site.workspace.lake.get(package.files[0])) == (True, content)
 
 
+def test_many_short_lines_are_sorted_a_bounded_number_at_a_time(new_site, monkeypatch):
+    monkeypatch.setattr("kds_etl.sources.kds_cdc.intake.sorter._CHUNK_MESSAGES", 4)
+    site = new_site(tenant())
+    site.send([*[""] * 8, *["x"] * 6, postgres("c", 1, 1)])
+    assert site.intake().routed == 1
+    first, second = site.failed()
+    assert (first.count, second.count) == (4, 2)
+    assert "line 13:" in site.cli("failed", "show", second.id).out
+
+
 def test_unfinished_files_stay_in_the_queue(new_site):
     site = new_site(tenant())
     for name in (".hidden", "a.tmp", "b.part"):

@@ -99,3 +99,10 @@ def test_objects_that_are_missing_short_or_damaged_are_set_aside_and_can_be_repl
     site.upload(late, f"I,{row(1, 1)}")
     site.cli("failed", "replay")
     assert (site.rows(ITEMS), len(site.failed())) == ([("1", 1, PRICE, None)], 3)
+
+
+def test_a_row_that_does_not_fit_its_header_does_not_hold_back_the_others(site):
+    site.send([site.upload(f"{FOLDER}/20260303-180000001.csv", "Op,location_id,id\nI,7,1\nI,7\nI,7,3\n")])
+    site.run()
+    [package] = site.failed()
+    assert ([item[0] for item in site.rows(ITEMS)], "as wide as its header" in package.reason) == (["1", "3"], True)

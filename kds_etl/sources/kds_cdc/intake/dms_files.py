@@ -37,17 +37,22 @@ class DmsFile:
         if len(folders) < 2 and not self._is_mixed:
             raise UnreadableError("is not in a schema/table/ folder, as DMS's files are")
         self._table = folders[-2:]
+        self._misshapen = 0
 
     def bodies(self, path: Path) -> Iterator[pa.ChunkedArray]:
         records = self._parquet(path) if ".parquet" in self._name.lower() else self._csv(path)
+        # A row that is left out becomes a blank line, since the numbers of the others stand in for log positions.
         encoded = (
-            json.dumps(r, ensure_ascii=False, default=_as_text).encode(errors="surrogateescape") for r in records
+            json.dumps(r, ensure_ascii=False, default=_as_text).encode(errors="surrogateescape") if r else b"\n"
+            for r in records
         )
         try:
             while chunk := list(islice(encoded, _ROWS_AT_ONCE)):
                 yield pa.chunked_array([chunk], pa.binary())
         except (csv.Error, pa.ArrowException, ValueError, OverflowError) as error:
             raise UnreadableError(f"cannot be read to its end ({error})") from None
+        if self._misshapen:
+            raise UnreadableError(f"has {self._misshapen:,} rows that are not as wide as its header. The rest loaded")
 
     def _parquet(self, path: Path) -> Iterator[dict[str, Any]]:
         file = pq.ParquetFile(path, coerce_int96_timestamp_unit="us")
@@ -70,7 +75,9 @@ class DmsFile:
             for row in rows if header else chain([first], rows):
                 cells = [None if cell in nulls else cell for cell in row]
                 if header and len(cells) != len(header):
-                    raise UnreadableError(f"has a row of {len(cells)} fields under a header of {len(header)}")
+                    self._misshapen += 1
+                    yield {}
+                    continue
                 yield self._named(dict(zip(header, cells, strict=True))) if header else self._positional(cells, first)
 
     def _is_header(self, row: list[str]) -> bool:

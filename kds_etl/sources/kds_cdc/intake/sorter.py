@@ -29,7 +29,9 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 Row = dict[str, Any]
-_CHUNK_BYTES = 48 * limits.MEBIBYTE
+# Lines that are no messages can be very short, and each costs Python objects, so their number is bounded too.
+_CHUNK_BYTES, _CHUNK_MESSAGES = 48 * limits.MEBIBYTE, 150_000
+_BLANK_LINES = pa.array([b"\n", b"\r\n"])
 
 
 class Sorter:
@@ -40,14 +42,15 @@ class Sorter:
         self._settings = shared_settings(workspace.settings)
         self._router, self._objects = Router(workspace.settings, db), Objects(self._settings.buckets)
         self._waiting: list[pa.Table] = []
-        self._waiting_bytes = 0
+        self._waiting_bytes = self._waiting_messages = 0
         self._is_in_object = False
         self.package_ids: set[str] = set()
 
     def add(self, table: pa.Table) -> None:
         self._waiting.append(table)
         self._waiting_bytes += table["body"].nbytes
-        if self._waiting_bytes > _CHUNK_BYTES:
+        self._waiting_messages += len(table)
+        if self._waiting_bytes > _CHUNK_BYTES or self._waiting_messages >= _CHUNK_MESSAGES:
             self.flush()
 
     def add_file(self, path: Path, origin: str, **carried: Any) -> None:
@@ -59,7 +62,8 @@ class Sorter:
                 self._set_aside_file(scratch / "copy", f"{origin} {error}.", origin=origin, **carried)
 
     def flush(self) -> None:
-        waiting, self._waiting, self._waiting_bytes = self._waiting, [], 0
+        waiting, self._waiting = self._waiting, []
+        self._waiting_bytes = self._waiting_messages = 0
         if not waiting:
             return
         table = pa.concat_tables(waiting)
@@ -92,9 +96,15 @@ class Sorter:
         for run in runs:
             if isinstance(run, Path):
                 self._set_aside_file(run, f"{carried['origin']}, line {line}: {TOO_LARGE}", **carried)
-            else:
-                self.add(messages.messages_of(run, line, **carried))
-            line += 1 if isinstance(run, Path) else len(run)
+                line += 1
+                continue
+            for start in range(0, len(run), _CHUNK_MESSAGES):
+                table = messages.messages_of(run.slice(start, _CHUNK_MESSAGES), line + start, **carried)
+                if pc.min(pc.binary_length(table["body"])).as_py() <= 2:
+                    table = table.filter(pc.invert(pc.is_in(table["body"], _BLANK_LINES)))
+                if table:
+                    self.add(table)
+            line += len(run)
 
     def _within_limits(self, table: pa.Table, aside: defaultdict[str, list[pa.Table]]) -> pa.Table:
         refused = []
