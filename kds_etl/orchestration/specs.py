@@ -45,7 +45,7 @@ def stage_specs(adapter: Adapter, project: Project) -> dict[Stage, list[dg.Asset
             dg.AssetSpec(
                 ["normalized", source],
                 deps=[["raw", source]],
-                description="Typed rows as Parquet, a file for each staging table. Bad input is set aside here.",
+                description="Typed rows as Parquet, for each staging table. Bad input is set aside here.",
                 kinds={"duckdb", "parquet"},
                 code_version=declarations,
             )

@@ -1,5 +1,6 @@
-"""The normalized layer: for each raw batch, one Parquet file per staging table, with exactly its columns."""
+"""The normalized layer: for each raw batch, Parquet files with exactly the columns of a staging table."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from functools import cache
@@ -9,14 +10,50 @@ from kds_etl.lake import layout
 from kds_etl.pipeline.adapter import StageContext
 from kds_etl.pipeline.dbt.project import StagingTable
 from kds_etl.warehouse.local import connect, workbench
-from kds_etl.warehouse.sql import Column, casts, literal, no_rows
+from kds_etl.warehouse.sql import Column, casts, literal, names, no_rows
 
 if TYPE_CHECKING:
     import pyarrow as pa
     from duckdb import DuckDBPyConnection
 
 # These files are written once and read once, so nothing is spent on helping later searches.
-_PARQUET = "compression zstd, compression_level 1, write_bloom_filter false, dictionary_size_limit 500"
+_PARQUET = (
+    "format parquet, compression zstd, compression_level 1, write_bloom_filter false, "
+    "dictionary_size_limit 500, row_group_size 32768"
+)
+
+
+class NormalizedWriter:
+    """Replaces the normalized files of the context's raw batches, a part at a time."""
+
+    def __init__(self, context: StageContext, db: "DuckDBPyConnection") -> None:
+        self._context, self._db = context, db
+        self._stale = {key for keys in normalized_files(context).values() for key in keys}
+        self._parts: Counter[str] = Counter()
+        self._rows: Counter[str] = Counter()
+
+    def write(self, table: StagingTable, raw_batch_id: str, select: str) -> None:
+        """`select` gives the declared and shared columns of rows from that raw batch."""
+        partition, lake = self._context.partition, self._context.lake
+        lineage = (
+            f"{literal(partition.tenant_id)} as tenant_id, date '{partition.business_date}' as business_date, "
+            f"{literal(partition.source_type)} as _etl_source_type, {literal(raw_batch_id)} as _etl_batch_id"
+        )
+        own = names(column.name for column in (*table.declared, *table.shared))
+        with lake.scratch() as scratch:
+            rows = f"select {casts(table.columns)} from (select {own}, {lineage} from ({select}))"
+            [(count,)] = self._db.execute(f"copy ({rows}) to {literal(str(scratch / 'rows'))} ({_PARQUET})").fetchall()
+            self._rows[table.name] += count
+            if count:
+                stem = f"{_folder(self._context, raw_batch_id)}/{table.name}"
+                self._parts[stem] += 1
+                lake.put_file(key := f"{stem}.{self._parts[stem]}.parquet", scratch / "rows")
+                self._stale.discard(key)
+
+    def finish(self) -> dict[str, int]:
+        """Returns the rows written to each table."""
+        self._context.lake.delete(self._stale)
+        return dict(self._rows)
 
 
 def write_normalized(context: StageContext, db: "DuckDBPyConnection", selects: Mapping[str, str]) -> dict[str, int]:
@@ -25,27 +62,12 @@ def write_normalized(context: StageContext, db: "DuckDBPyConnection", selects: M
     `selects` has a query for each staging table with rows. It gives the declared and shared columns and
     `_etl_batch_id`, and runs once per raw batch, so it should read from a table.
     """
-    partition, rows = context.partition, dict.fromkeys(selects, 0)
-    tables = {table.name: table for table in context.staging_tables}
-    lineage = (
-        f"{literal(partition.tenant_id)} as tenant_id, date '{partition.business_date}' as business_date, "
-        f"{literal(partition.source_type)} as _etl_source_type"
-    )
-    for raw_batch_id in context.raw_batch_ids:
-        folder = _folder(context, raw_batch_id)
-        stale = set(context.lake.keys(folder))
-        for name, select in selects.items():
-            own = f"select *, {lineage} from ({select}) where _etl_batch_id = {literal(raw_batch_id)}"
-            with context.lake.scratch() as scratch:
-                path, key = scratch / "rows.parquet", f"{folder}/{name}.parquet"
-                copy = f"copy (select {casts(tables[name].columns)} from ({own})) to {literal(str(path))}"
-                [(count,)] = db.execute(f"{copy} ({_PARQUET})").fetchall()
-                if count:
-                    context.lake.put_file(key, path)
-                    stale.discard(key)
-                    rows[name] += count
-        context.lake.delete(stale)
-    return rows
+    writer = NormalizedWriter(context, db)
+    for name, select in selects.items():
+        table = context.project.staging_table(context.partition.source_type, name)
+        for raw_batch_id in context.raw_batch_ids:
+            writer.write(table, raw_batch_id, f"from ({select}) where _etl_batch_id = {literal(raw_batch_id)}")
+    return writer.finish()
 
 
 def write_rows(context: StageContext, rows: Mapping[str, Sequence["pa.Table"]]) -> dict[str, int]:
@@ -83,7 +105,7 @@ def normalized_files(context: StageContext) -> dict[str, list[str]]:
     files: dict[str, list[str]] = {}
     for raw_batch_id in context.raw_batch_ids:
         for key in context.lake.keys(_folder(context, raw_batch_id)):
-            files.setdefault(key.rsplit("/", 1)[1].removesuffix(".parquet"), []).append(key)
+            files.setdefault(key.rsplit("/", 1)[1].partition(".")[0], []).append(key)
     return files
 
 

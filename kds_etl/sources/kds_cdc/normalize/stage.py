@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from kds_etl.identity import Stage
 from kds_etl.pipeline.adapter import StageContext, StageResult
-from kds_etl.pipeline.normalized import text_limits, write_normalized
+from kds_etl.pipeline.normalized import NormalizedWriter, text_limits
 from kds_etl.sources.kds_cdc.declarations import MARKS, CapturedTable, Encoding, captured_tables
 from kds_etl.sources.kds_cdc.formats import connect_schema, readers
 from kds_etl.sources.kds_cdc.formats.reader import Reader, trying_quickly
@@ -26,8 +26,8 @@ from kds_etl.warehouse.sql import literal
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-# Parsed messages are large, so they are held for only this many at a time.
-_MESSAGES_AT_ONCE = 250_000
+# Parsed messages are large, so only about this many are held at a time. Fewer would leave a thread idle.
+_MESSAGES_AT_ONCE = 500_000
 _ROW_OPS = "('c', 'u', 'd', 'r')"
 
 
@@ -72,6 +72,7 @@ class _Normalizer:
         self._raw = {raw.number: raw for raw in context.raw_batches}
         self._typed: dict[str, CapturedTable] = {}
         self._has_marks = False
+        self._writer = NormalizedWriter(context, db)
         waiting = context.workspace.ledger.checkpoints.raw_batches(
             SOURCE, context.tenant.id, next_stage=Stage.NORMALIZE_LOAD
         )
@@ -103,20 +104,29 @@ class _Normalizer:
                 self._read_others(reader, table_name)
             for (table_name, schema_id), group in groups.items():
                 self._read_rows(files, reader, table_name, schema_id, group)
+        self._write(range(files[0].first_arrival >> ARRIVAL_BITS, (files[-1].first_arrival >> ARRIVAL_BITS) + 1))
 
-    def finish(self) -> StageResult:
-        db, result = self._db, self._result
-        db.execute("drop table changes")
-        batch_ids = " ".join(f"when {number} then {literal(raw.batch_id)}" for number, raw in self._raw.items())
-        selects = {MARKS: "from marks"} if self._has_marks else {}
+    def _write(self, batch_numbers: range) -> None:
+        """Empties the database of what `read` has put there, but for the messages that did not load."""
+        db, marks = self._db, self._context.project.staging_table(SOURCE, MARKS)
+        selects = [(marks, "from marks")] * self._has_marks
         for typed, table in self._typed.items():
             db.execute(
                 f"insert into unloaded select _cdc_arrival, _cdc_reason from {typed} where _cdc_reason is not null"
             )
-            selects[table.name] = loadable_sql(table, typed)
-            result.warnings += drift.time_drift(db, table, typed)
-        with_batch = f"select *, case _cdc_arrival >> {ARRIVAL_BITS} {batch_ids} end as _etl_batch_id"
-        result.rows = write_normalized(self._context, db, {t: f"{with_batch} from ({s})" for t, s in selects.items()})
+            selects.append((table.staging, loadable_sql(table, typed)))
+            self._result.warnings += drift.time_drift(db, table, typed)
+        for raw in (raw for raw in self._raw.values() if raw.number in batch_numbers):
+            own = f"_cdc_arrival between {raw.number << ARRIVAL_BITS} and {(raw.number + 1 << ARRIVAL_BITS) - 1}"
+            for staging, select in selects:
+                self._writer.write(staging, raw.batch_id, f"from ({select}) where {own}")
+        for name in ("changes", "marks", *self._typed):
+            db.execute(f"drop table if exists {name}")
+        self._typed, self._has_marks = {}, False
+
+    def finish(self) -> StageResult:
+        db, result = self._db, self._result
+        result.rows = self._writer.finish()
         unloaded = f"select arrival >> {ARRIVAL_BITS}, reason, list(arrival) from unloaded group by all order by 1, 2"
         for number, reason, arrivals in zip(*db.sql(unloaded).to_arrow_table().columns, strict=True):
             raw = self._raw[number.as_py()]
