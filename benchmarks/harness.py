@@ -5,7 +5,6 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +12,15 @@ from statistics import median
 
 KDS_ETL = str(Path(sys.executable).with_name("kds-etl"))
 NO_TELEMETRY = {"DO_NOT_TRACK": "1", "DAGSTER_DISABLE_TELEMETRY": "1", "RUNTIME__DLTHUB_TELEMETRY": "false"}
+
+# A process starts with its parent's peak memory, so the parent must be a small one.
+_TIMER = """
+import os, sys, time
+started = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawn(sys.argv[2], sys.argv[2:], os.environ), 0)
+print(time.perf_counter() - started, usage.ru_maxrss, file=open(sys.argv[1], "w"))
+sys.exit(os.waitstatus_to_exitcode(status))
+"""
 
 
 @dataclass(frozen=True)
@@ -29,16 +37,13 @@ class Run:
 
 
 def measure(command: Sequence[str | Path], folder: Path, statuses: Sequence[int] = (0,)) -> Run:
-    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
-        started = time.perf_counter()
-        process = subprocess.Popen(command, cwd=folder, stdout=output, stderr=errors, env=os.environ | NO_TELEMETRY)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - started
-        output.seek(0)
-        errors.seek(0)
-        if os.waitstatus_to_exitcode(status) not in statuses:
-            raise SystemExit(f"{command} failed:\n{output.read()}{errors.read()}")
-        return Run(seconds, usage.ru_maxrss / 1024, output.read())
+    with tempfile.NamedTemporaryFile("r") as figures:
+        timed = [sys.executable, "-S", "-c", _TIMER, figures.name, *command]
+        done = subprocess.run(timed, cwd=folder, capture_output=True, text=True, env=os.environ | NO_TELEMETRY)
+        if done.returncode not in statuses:
+            raise SystemExit(f"{command} failed:\n{done.stdout}{done.stderr}")
+        seconds, peak_kb = map(float, figures.read().split())
+    return Run(seconds, peak_kb / 1024, done.stdout)
 
 
 def middle(runs: Sequence[Run]) -> Run:
