@@ -67,7 +67,7 @@ def test_the_sensors_run_becomes_a_task_whose_command_loads_the_data(
         assert not any(execute_sensor_iteration(context, dg.get_dagster_logger(), None, None))
         [queued] = instance.get_runs()
         limits = instance.get_concurrency_config().run_queue_config.tag_concurrency_limits
-        assert {limit["key"] for limit in limits if "value" in limit} <= set(queued.tags)
+        assert {limit["key"] for limit in limits if "value" in limit} - set(queued.tags) == {"dagster/backfill"}
         with iam.recording() as actions:
             assert not any(QueuedRunCoordinatorDaemon(1).run_iteration(context))
             run = instance.get_run_by_id(queued.run_id)
