@@ -2,9 +2,6 @@
 
 import time
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
-from importlib import import_module
-from typing import TYPE_CHECKING
 
 import click
 
@@ -12,13 +9,11 @@ from kds_etl.cli.output import printable
 from kds_etl.identity import Stage
 from kds_etl.ledger.records import Batch, Counts, utc_now
 from kds_etl.operations.webhook import notify
+from kds_etl.orchestration.launcher import Launcher, RunFailure
 from kds_etl.pipeline.adapter import Adapter, IntakeReport, IntakeRequest, StageResult
 from kds_etl.pipeline.intake import run_intake
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.sources.registry import REGISTRY
-
-if TYPE_CHECKING:
-    from kds_etl.orchestration.launcher import Launcher, RunFailure
 
 
 class Progress:
@@ -31,16 +26,11 @@ class Progress:
         self._last_said = time.monotonic()
         self._failed = False
 
-    def launcher(self) -> "Launcher":
-        from kds_etl.orchestration.launcher import Launcher
-
+    def launcher(self) -> Launcher:
         return Launcher(REGISTRY, self._workspace, self._batch_done, self._run_failed)
 
     def intake(self, adapter: Adapter) -> None:
-        # Importing Dagster takes a second of Python's time, which intake mostly leaves free.
-        with ThreadPoolExecutor(1) as beside:
-            beside.submit(import_module, "kds_etl.orchestration.launcher")
-            report = run_intake(self._workspace, adapter, IntakeRequest(progress=self._receiving))
+        report = run_intake(self._workspace, adapter, IntakeRequest(progress=self._receiving))
         if report.received and self._show_batches:
             self.say(
                 f"intake: {report.received:,} received, {report.routed:,} for tenants, "
@@ -90,5 +80,5 @@ class Progress:
         for warning in result.warnings:
             self.say(f"Warning ({batch.tenant_id}): {warning}")
 
-    def _run_failed(self, failure: "RunFailure") -> None:
+    def _run_failed(self, failure: RunFailure) -> None:
         self.error(str(failure))

@@ -14,12 +14,14 @@ _PARTITION = "tenant_id = cast(${tenant_id} as varchar(64)) and business_date = 
 
 
 def whole_target(model: Model, bind: Bind) -> Target:
+    # With each day's rows together, publishing or querying a day skips the rest of history.
+    by_day = " order by service_date" if model.has_service_date else ""
     return Target(
         name=model.name,
         required_staging=_staging(model),
         template_id=model.template_id,
         delete_sql=f"delete from {model.sql_name}",
-        write_sql=_insert(model, _rows(model, bind(model.sql))),
+        write_sql=_insert(model, _rows(model, bind(model.sql)) + by_day),
         before=(mark_unpublished_sql(model.name),),
     )
 

@@ -4,6 +4,7 @@ import re
 import shutil
 from collections import defaultdict
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -44,6 +45,7 @@ class Sorter:
         self._waiting: list[pa.Table] = []
         self._waiting_bytes = self._waiting_messages = 0
         self._is_in_object = False
+        self._writer, self._deliveries = ThreadPoolExecutor(1), list[Future[None]]()
         self.package_ids: set[str] = set()
 
     def add(self, table: pa.Table) -> None:
@@ -51,7 +53,7 @@ class Sorter:
         self._waiting_bytes += table["body"].nbytes
         self._waiting_messages += len(table)
         if self._waiting_bytes > _CHUNK_BYTES or self._waiting_messages >= _CHUNK_MESSAGES:
-            self.flush()
+            self._sort()
 
     def add_file(self, path: Path, origin: str, **carried: Any) -> None:
         with self._lake.scratch() as scratch:
@@ -62,6 +64,16 @@ class Sorter:
                 self._set_aside_file(scratch / "copy", f"{origin} {error}.", origin=origin, **carried)
 
     def flush(self) -> None:
+        self._sort()
+        self._await_deliveries()
+
+    def _await_deliveries(self) -> None:
+        deliveries, self._deliveries = self._deliveries, []
+        for delivery in deliveries:
+            delivery.result()
+
+    def _sort(self) -> None:
+        """Writing a file takes one thread, so it goes on while the next messages are read."""
         waiting, self._waiting = self._waiting, []
         self._waiting_bytes = self._waiting_messages = 0
         if not waiting:
@@ -84,8 +96,9 @@ class Sorter:
             if not table:
                 break
         self._at += timedelta(microseconds=1)
+        self._await_deliveries()
         for tenant_id, parts in by_tenant.items():
-            self._deliver(tenant_id, _in_arrival_order(parts))
+            self._deliveries.append(self._writer.submit(self._deliver, tenant_id, _in_arrival_order(parts), self._at))
         for reason, tables in aside.items():
             self._set_aside(reason, pa.concat_tables(tables))
         for wanted, row in announced:
@@ -185,10 +198,10 @@ class Sorter:
                 self.flush()
                 self._is_in_object = False
 
-    def _deliver(self, tenant_id: str, table: pa.Table) -> None:
+    def _deliver(self, tenant_id: str, table: pa.Table, at: datetime) -> None:
         with self._lake.scratch() as scratch:
             name = f"{messages.write(table, scratch / 'messages')}.parquet"
-            inbox.deliver(self._lake, SOURCE, tenant_id, scratch / "messages", at=self._at, size=len(table), name=name)
+            inbox.deliver(self._lake, SOURCE, tenant_id, scratch / "messages", at=at, size=len(table), name=name)
 
     def _set_aside(self, reason: str, table: pa.Table, other_files: list[str] | None = None) -> None:
         table = table.sort_by([("received_at", "ascending"), ("sequence", "ascending"), ("line", "ascending")])
