@@ -54,10 +54,13 @@ def started(root: Path, *arguments: str) -> Iterator[int]:
 
 def resident_mb(pid: int) -> float:
     """Of a process and its children."""
-    children = [
-        child for task in Path(f"/proc/{pid}/task").iterdir() for child in (task / "children").read_text().split()
-    ]
-    pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
+    try:
+        tasks = Path(f"/proc/{pid}/task").iterdir()
+        children = [child for task in tasks for child in (task / "children").read_text().split()]
+        pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
+    except (FileNotFoundError, ProcessLookupError):
+        # A thread or a run ended meanwhile. Only medians of the samples are used.
+        return 0
     return pages * os.sysconf("SC_PAGE_SIZE") / 2**20 + sum(resident_mb(int(child)) for child in children)
 
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import dagster as dg
 
-from kds_etl.orchestration.specs import asset_key
+from kds_etl.orchestration.specs import accept_previews, asset_key
 from kds_etl.pipeline.dbt.manifest import relation_of
 from kds_etl.pipeline.dbt.project import Project
 
@@ -67,6 +67,7 @@ def _describe(project: Project, manifest_path: Path) -> dict[str, dict[str, Any]
 
     from kds_etl.pipeline.dbt.lineage import column_lineage
 
+    accept_previews()
     manifest, lineage = json.loads(manifest_path.read_bytes()), column_lineage(project)
     translator = DagsterDbtTranslator()
     described = {}
