@@ -10,7 +10,7 @@ from kds_etl.pipeline.normalized import normalized_files
 from kds_etl.pipeline.schema import recreate_sql
 from kds_etl.pipeline.state import WarehouseState, run_all
 from kds_etl.warehouse import Warehouse
-from kds_etl.warehouse.sql import literals, names, quote
+from kds_etl.warehouse.sql import Statement, literals, names, quote
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class StagingLoad:
 
     @property
     def in_batches(self) -> str:
-        return f"_etl_batch_id in ({literals(self.context.raw_batch_ids)})"
+        return _in_batches(self.context)
 
     def append(self, table: StagingTable, where: str = "true") -> None:
         """Insert the incoming rows that meet a condition, in which they are called `incoming`."""
@@ -74,11 +74,15 @@ def load_to_staging(context: StageContext, append: Callable[[StagingLoad], None]
 
 def tables_with_rows(warehouse: Warehouse, context: StageContext) -> list[StagingTable]:
     """The source's staging tables that hold rows of the context's raw batches."""
-    tables, chosen = context.staging_tables, f"_etl_batch_id in ({literals(context.raw_batch_ids)})"
+    tables, chosen = context.staging_tables, _in_batches(context)
     # Redshift allows no LIMIT directly on a part of a union.
     firsts = [f"(select 1 as one from {table.sql_name} where {chosen} limit 1)" for table in tables]
     probes = [f"select {n} from {first} as probe" for n, first in enumerate(firsts)]
     return [tables[n] for (n,) in sorted(warehouse.query(" union all ".join(probes)))] if probes else []
+
+
+def _in_batches(context: StageContext) -> str:
+    return f"_etl_batch_id in ({literals(context.raw_batch_ids)})"
 
 
 def _empty_if_outdated(context: StageContext, warehouse: Warehouse) -> None:
@@ -90,17 +94,11 @@ def _empty_if_outdated(context: StageContext, warehouse: Warehouse) -> None:
         return
     # First, so that a crash here costs a repeat and never leaves staging empty with nothing pending.
     context.workspace.ledger.checkpoints.rewind(source_type, context.tenant.id, Stage.LOAD_TO_STAGING)
-    statements = [sql for table in tables for sql in recreate_sql(warehouse, state, table)]
+    statements = [Statement(sql) for table in tables for sql in recreate_sql(warehouse, state, table)]
     state[f"inputs:{source_type}"] = context.inputs
     if earlier:
         state.request_rebuild(source_type)
-
-    def work() -> None:
-        for sql in statements:
-            warehouse.execute(sql)
-        run_all(warehouse, state.save())
-
-    warehouse.transact(work)
+    warehouse.transact(lambda: run_all(warehouse, statements + state.save()))
 
 
 def _keys_sql(load: StagingLoad, table: StagingTable) -> str:

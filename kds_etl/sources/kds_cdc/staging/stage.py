@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 
-from kds_etl.errors import PermanentError
 from kds_etl.pipeline import staging
 from kds_etl.pipeline.adapter import StageContext, StageResult
 from kds_etl.pipeline.dbt.project import StagingTable
 from kds_etl.pipeline.staging import StagingLoad
 from kds_etl.sources.kds_cdc.declarations import MARKS
 from kds_etl.sources.kds_cdc.packages import ARRIVAL_BITS, set_aside
+from kds_etl.sources.kds_cdc.settings import SOURCE
 from kds_etl.sources.kds_cdc.staging.inheriting import inherit_values
 from kds_etl.sources.kds_cdc.staging.screening import CONFLICT, DUPLICATE, OUT_OF_STEP, VERDICTS, Screen
 
@@ -18,9 +18,7 @@ def load_to_staging(context: StageContext) -> StageResult:
 
 
 def _append_changes(load: StagingLoad) -> None:
-    marks = next((table for table in load.context.staging_tables if table.name == MARKS), None)
-    if not marks:
-        raise PermanentError(f"The dbt source kds_cdc must keep its table {MARKS!r}, which the loader fills.")
+    marks = load.context.project.staging_table(SOURCE, MARKS)
     if marks in load.tables:
         load.append(marks)
         load.count_loaded(marks, "count(case when _cdc_op = 't' then 1 end)")
