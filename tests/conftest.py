@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import time
 
 import pytest
 from filelock import FileLock
@@ -14,6 +15,7 @@ pytest_plugins = ["tests.support.browser", "tests.support.production"]
 # For the tests that can be pointed at a real Redshift.
 OUTSIDE_ENVIRONMENT = dict(os.environ)
 
+_LONGEST_MODULE_SECONDS = 150
 _CLEARED = ("AWS_", "DAGSTER_", "DBT_", "KDS_ETL_HOME", "KDS_ETL_WEBHOOK_URL")
 for name in [name for name in os.environ if name.startswith(_CLEARED)]:
     os.environ.pop(name, None)
@@ -26,6 +28,21 @@ os.environ.update(
     DAGSTER_DISABLE_TELEMETRY="1",
     DO_NOT_TRACK="1",
 )
+
+
+def pytest_make_parametrize_id(val, argname):
+    """Workers must agree on the tests' names, and the bytes of a gzip, ZIP or XLSX file hold the time of day."""
+    return argname if isinstance(val, bytes) else None
+
+
+@pytest.fixture(scope="module", autouse=True)
+def one_business_date():
+    """Waits out UTC midnight, which would split a module's input over two partitions.
+
+    A frozen clock would not reach the daemons, workers and databases that the tests start.
+    """
+    if (seconds_left := -time.time() % 86_400) < _LONGEST_MODULE_SECONDS:
+        time.sleep(seconds_left + 1)
 
 
 @pytest.fixture(scope="session")

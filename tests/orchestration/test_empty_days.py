@@ -12,17 +12,17 @@ from kds_etl.orchestration.definitions import build_definitions
 from kds_etl.pipeline import inbox
 from tests.support.site import tenant
 
-NOON = utc_now().replace(hour=12)
 RAW, NEW = dg.AssetKey(["raw", "kds_cdc"]), dg.AssetKey(["curated", "new"])
 BRINK = 'url = "https://api2.example.com"\naccess_token_env = "A"\nlocation_token_env = { 7 = "B" }'
 
 
 @pytest.fixture
 def site(new_site, monkeypatch):
-    monkeypatch.setattr(empty_days, "utc_now", lambda: NOON)
     monkeypatch.setattr(empty_days, "_TICK_SECONDS", 600)
     site = new_site(tenant() + tenant("zed") + tenant("pulled", "brink_pos", BRINK))
-    site.edit("kds_etl.toml", "2025-01-01", str(NOON.date() - timedelta(days=3)))
+    site.noon = utc_now().replace(hour=12)
+    monkeypatch.setattr(empty_days, "utc_now", lambda: site.noon)
+    site.edit("kds_etl.toml", "2025-01-01", str(site.noon.date() - timedelta(days=3)))
     site.cursor = None
     with dg.DagsterInstance.ephemeral() as site.instance:
         yield site
@@ -36,7 +36,7 @@ def tick(site, keys=(RAW,), sensor=None):
 
 def marked(site, key=RAW):
     """In the order of marking, as tenant and days ago."""
-    days = {str(NOON.date() - timedelta(days=n)): n for n in range(-2, 9)}
+    days = {str(site.noon.date() - timedelta(days=n)): n for n in range(-2, 9)}
     records = site.instance.fetch_materializations(key, 100, ascending=True).records
     return [(tenant_id, days[day]) for day, tenant_id in (record.partition_key.split("|") for record in records)]
 
@@ -44,8 +44,10 @@ def marked(site, key=RAW):
 def test_days_with_input_and_pulled_sources_are_left_alone(site):
     for days_ago in (1, 2):
         (path := site.root / "arrival").write_text("input")
-        inbox.deliver(site.workspace.lake, "kds_cdc", "acme", path, at=NOON - timedelta(days_ago), size=1, name="x")
-    site.run_stages(Partition("kds_cdc", "acme", NOON.date() - timedelta(days=2)), [Stage.EXTRACT_RAW])
+        inbox.deliver(
+            site.workspace.lake, "kds_cdc", "acme", path, at=site.noon - timedelta(days_ago), size=1, name="x"
+        )
+    site.run_stages(Partition("kds_cdc", "acme", site.noon.date() - timedelta(days=2)), [Stage.EXTRACT_RAW])
     definitions = build_definitions(site.root, site.registry)
     tick(site, sensor=definitions.resolve_sensor_def("empty_days_sensor"))
     assert marked(site) == [("zed", 1), ("zed", 2), ("acme", 3), ("zed", 3)]
@@ -64,9 +66,9 @@ def test_a_tick_that_runs_out_of_time_is_taken_up_where_it_ended(site, monkeypat
 
 def test_a_new_asset_catches_up_alone_and_a_day_is_marked_once_it_has_settled(site, monkeypatch):
     tick(site)
-    monkeypatch.setattr(empty_days, "utc_now", lambda: NOON.replace(hour=0) + timedelta(days=1))
+    monkeypatch.setattr(empty_days, "utc_now", lambda: site.noon.replace(hour=0) + timedelta(days=1))
     tick(site, (RAW, NEW))
     assert marked(site, NEW) == marked(site)
-    monkeypatch.setattr(empty_days, "utc_now", lambda: NOON + timedelta(days=1))
+    monkeypatch.setattr(empty_days, "utc_now", lambda: site.noon + timedelta(days=1))
     tick(site, (RAW, NEW))
     assert marked(site)[6:] == marked(site, NEW)[6:] == [("acme", 0), ("zed", 0)]
