@@ -41,6 +41,8 @@ class Speed:
     timed_with_target: int
     late: int
     long: int
+    # Still open, though their day is over.
+    abandoned: int
     synthetic: int
 
     @property
@@ -64,13 +66,15 @@ class Station:
 
 @dataclass(frozen=True)
 class Sales:
-    days: int
     orders: int
     net: Decimal
+    # A day that is not over would pull the mean down.
+    finished_days: int
+    finished_net: Decimal
 
     @property
-    def per_day(self) -> Decimal:
-        return self.net / self.days
+    def per_day(self) -> Decimal | None:
+        return self.finished_net / self.finished_days if self.finished_days else None
 
 
 @dataclass(frozen=True)

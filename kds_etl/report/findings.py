@@ -64,22 +64,21 @@ def _reasons(location: Location, figures: Figures) -> Iterator[str]:
             yield f"{station.name} missed its target on {late} of tickets.{_worst_hour(station)}"
     for section in location.sections:
         speed, overall = section.speed, figures.overall.get(section.is_expo)
-        if speed.timed < ENOUGH:
-            continue
         median = f"{section.name} took a median of {clock(speed.median)}"
         if section.before and _is_slower(speed, section.before, _SLOWER_THAN_BEFORE):
             yield f"{median}, up from {clock(section.before.median)} {before}."
         if overall and not speed.timed_with_target and _is_slower(speed, overall, _SLOWER_THAN_OTHERS):
             yield f"{median}, against {clock(overall.median)} across all kitchens."
-        if speed.long >= _TOO_MANY_LONG * speed.timed:
+        left, judged = speed.long + speed.abandoned, speed.timed + speed.abandoned
+        if judged >= ENOUGH and left >= _TOO_MANY_LONG * judged:
             yield (
-                f"{percent(speed.long / speed.timed)} of {section.name.lower()} tickets stayed on screen for over "
+                f"{percent(left / judged)} of {section.name.lower()} tickets stayed on screen for over "
                 f"{LONG_SECONDS // 60} minutes. Check that they are bumped as the food leaves."
             )
 
 
 def _is_slower(speed: Speed, other: Speed, factor: float) -> bool:
-    if other.timed < ENOUGH or speed.median is None or other.median is None:
+    if min(speed.timed, other.timed) < ENOUGH or speed.median is None or other.median is None:
         return False
     return speed.median >= max(other.median * factor, other.median + _NOTICEABLE_SECONDS)
 

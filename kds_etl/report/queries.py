@@ -11,11 +11,13 @@ from kds_etl.settings.models import Tenant
 from kds_etl.warehouse import Warehouse
 
 _IN_PERIOD = "service_date between cast(${first} as date) and cast(${last} as date)"
+_IS_OVER = "service_date < cast(${today} as date)"
 _DATES = """
 select service_date from ${curated}.kitchen_tickets union select service_date from ${curated}.sales_daily
 """
 _TICKETS = f"""
 select location_id, service_date, station, is_expo, ticket_seconds, target_seconds, is_late,
+    bumped_at is null and {_IS_OVER} as is_abandoned,
     source_type = 'synthetic_kds' as is_synthetic, cast(extract(hour from fired_at_local) as integer) as local_hour
 from ${{curated}}.kitchen_tickets where {_IN_PERIOD}
 """
@@ -24,7 +26,8 @@ count(*), count(ticket_seconds),
 percentile_cont(0.5) within group (order by cast(ticket_seconds as double precision)),
 percentile_cont(0.9) within group (order by cast(ticket_seconds as double precision)),
 min(target_seconds), max(target_seconds), count(is_late), count(case when is_late then 1 end),
-count(case when ticket_seconds > {LONG_SECONDS} then 1 end), count(case when is_synthetic then 1 end)
+count(case when ticket_seconds > {LONG_SECONDS} then 1 end), count(case when is_abandoned then 1 end),
+count(case when is_synthetic then 1 end)
 """
 # A tie for last counts for no station, since neither kept the other waiting.
 _FINISHED_LAST = f"""
@@ -50,7 +53,9 @@ from placed where place = 1 and runner_up_at is not null and open_tickets = 0
 group by location_id, station
 """
 _SALES = f"""
-select location_id, count(distinct service_date), sum(orders), coalesce(sum(net_sales), 0)
+select location_id, sum(orders), coalesce(sum(net_sales), 0),
+    count(distinct case when {_IS_OVER} then service_date end),
+    coalesce(sum(case when {_IS_OVER} then net_sales end), 0)
 from ${{curated}}.sales_daily where {_IN_PERIOD} group by location_id
 """
 _ORDERS = f"""
@@ -66,12 +71,16 @@ with orders as (
     from orders group by location_id, service_date, local_hour
 )
 """
+# Redshift allows no distinct count beside a percentile, so each order counts as its share of an hour.
+_HOURS = "1 / cast(hours.orders as double precision)"
 _TRADE = """
-select location_id, {by}, sum(net_sales) / sum(1 / cast(hours.orders as double precision)), count(kitchen_seconds),
+select location_id, {by}, sum(net_sales), sum({hours}), count(kitchen_seconds),
     percentile_cont(0.5) within group (order by cast(kitchen_seconds as double precision))
 from orders inner join hours using (location_id, service_date, local_hour)
 group by location_id, {by}
 """
+_BY_THIRD = _ORDERS + _TRADE.format(by="third", hours=_HOURS)
+_BY_HOUR = _ORDERS + _TRADE.format(by="local_hour", hours=f"case when {_IS_OVER} then 0 else {_HOURS} end")
 _EXTREMES = f"""
 select max(case when {_IN_PERIOD} then fired_at end), count(case when service_date is null then 1 end)
 from ${{curated}}.kitchen_tickets
@@ -92,7 +101,7 @@ def read_figures(warehouse: Warehouse, tenant: Tenant, period: Period | None, to
     if not period:
         last = max((day for day in dates if day <= today), default=today)
         period = Period(last - timedelta(days=6), last)
-    reader = _Reader(warehouse, tenant, period)
+    reader = _Reader(warehouse, tenant, period, today)
     reader.add_speeds()
     reader.add_sales()
     [(newest_ticket_at, undated)] = reader.rows(_EXTREMES)
@@ -109,12 +118,14 @@ def read_figures(warehouse: Warehouse, tenant: Tenant, period: Period | None, to
 
 
 class _Reader:
-    def __init__(self, warehouse: Warehouse, tenant: Tenant, period: Period) -> None:
-        self._warehouse, self._tenant, self._period = warehouse, tenant, period
+    def __init__(self, warehouse: Warehouse, tenant: Tenant, period: Period, today: date) -> None:
+        self._warehouse, self._tenant, self._period, self._today = warehouse, tenant, period, today
         self.locations: dict[str, Location] = {}
 
     def rows(self, sql: str, *, before: bool = False) -> list[tuple[Any, ...]]:
-        return self._warehouse.query(sql, vars(self._period.before if before else self._period))
+        """In the earlier period the same weekday stands for today, so that both leave it out of their means."""
+        period = self._period.before if before else self._period
+        return self._warehouse.query(sql, vars(period) | {"today": self._today - (self._period.last - period.last)})
 
     def speeds(self, *by: str, before: bool = False) -> dict[tuple[Any, ...], Speed]:
         keys = ", ".join(by)
@@ -136,7 +147,7 @@ class _Reader:
             else:
                 location.prep = found[key]
         for key, speed in earlier.items():
-            if not speed.synthetic:
+            if not speed.synthetic and self._period.first < self._today:
                 self._location(key[0]).had_tickets_before = True
         for key, speed in self.speeds(*section, "service_date").items():
             found[key[:-1]].by_day[key[-1]] = speed
@@ -148,17 +159,20 @@ class _Reader:
             self._location(location_id).shared_orders += orders
 
     def add_sales(self) -> None:
-        for location_id, days, orders, net in self.rows(_SALES):
-            self._location(location_id).sales = Sales(days, int(orders), net)
-        for location_id, days, orders, net in self.rows(_SALES, before=True):
-            self._location(location_id).sales_before = Sales(days, int(orders), net)
-        for location_id, hour, *trade in self.rows(_ORDERS + _TRADE.format(by="local_hour")):
-            self._location(location_id).trade_by_hour[hour] = Trade(*trade)
-        for location_id, third, *trade in self.rows(_ORDERS + _TRADE.format(by="third")):
+        sales = {location_id: Sales(int(orders), *rest) for location_id, orders, *rest in self.rows(_SALES)}
+        for location_id, sold in sales.items():
+            self._location(location_id).sales = sold
+        for location_id, orders, *rest in self.rows(_SALES, before=True):
+            self._location(location_id).sales_before = Sales(int(orders), *rest)
+        for location_id, hour, net, unfinished_days, *times in self.rows(_BY_HOUR):
+            # A day that sold nothing in this hour counts too, or one early order would look like a daily rush.
+            days = round(unfinished_days) + (sales[location_id].finished_days if location_id in sales else 0)
+            self._location(location_id).trade_by_hour[hour] = Trade(net / max(days, 1), *times)
+        for location_id, third, net, hours, *times in self.rows(_BY_THIRD):
             if third == 1:
-                self._location(location_id).quiet = Trade(*trade)
+                self._location(location_id).quiet = Trade(net / round(hours), *times)
             elif third == 3:
-                self._location(location_id).busy = Trade(*trade)
+                self._location(location_id).busy = Trade(net / round(hours), *times)
 
     def _location(self, location_id: str) -> Location:
         if location_id not in self.locations:

@@ -7,6 +7,8 @@ import pytest
 from lxml import html
 
 from kds_etl.pipeline.reading import reading
+from kds_etl.report.figures import Period
+from kds_etl.report.findings import needing_attention
 from kds_etl.report.queries import read_figures
 from tests.support.changes import millis, postgres, ticket
 from tests.support.site import tenant
@@ -65,6 +67,7 @@ def site(new_site):
         for store, station, level, minutes in screens
         for n in range(20)
     ]
+    rows += [f"D,{n},Line,,3/3/26 12:00 PM,," for n in range(20)]
     header = "Location,Check #,Station,Expediter Level,Fired Date,Fulfilled Date,Fulfillment Time"
     drop(site, "exports", "kitchen.csv", [header, *rows])
     load_acme(site)
@@ -120,6 +123,27 @@ def test_sales_are_compared_by_trading_day_and_set_beside_order_times(acme):
     assert table(acme, "sales") == [[MARKUP, "40", "340.00", "170 +100%", "\N{EN DASH}", "10:00 300/hour"]]
 
 
+def figures_on(today, site, tenant_id="acme", period=None):
+    workspace = site.workspace
+    with reading(workspace, chosen := workspace.settings.tenant(tenant_id)) as warehouse:
+        return read_figures(warehouse, chosen, period, today)
+
+
+def test_a_day_without_sales_in_an_hour_counts_in_that_hours_mean(site):
+    [shop] = figures_on(date(2026, 6, 1), site, "shop").locations
+    assert {hour: trade.net_per_hour for hour, trade in shop.trade_by_hour.items()} == {12: 150, 17: 10, 18: 10}
+
+
+def test_a_day_that_is_not_over_lowers_no_mean_and_raises_no_alarm(site):
+    today = date(2026, 3, 3)
+    [shop] = figures_on(today, site, "shop").locations
+    assert (shop.sales.net, shop.sales.per_day, shop.sales_before.per_day) == (340, 40, None)
+    assert shop.trade_by_hour[17].net_per_hour == 20
+    for tenant_id, open_or_silent in (("exports", "D"), ("acme", "8")):
+        flagged = needing_attention(figures_on(today, site, tenant_id, Period(today, today)))
+        assert open_or_silent not in [location.id for location, _ in flagged]
+
+
 def test_it_says_what_was_left_out(acme):
     notes = text(acme.find_class("notes")[0])
     for fate in ("Voided on the KDS, and left out", "so in no period", "counted without a time", "of order times"):
@@ -143,6 +167,9 @@ def test_without_targets_kitchens_are_compared_with_each_other(site):
         "B": ["Prep took a median of 9:00, against 3:00 across all kitchens."],
         "C": [
             "100% of expo tickets stayed on screen for over 30 minutes. Check that they are bumped as the food leaves."
+        ],
+        "D": [
+            "100% of prep tickets stayed on screen for over 30 minutes. Check that they are bumped as the food leaves."
         ],
     }
     assert "Only expo screens report here" in text(document)
@@ -188,12 +215,11 @@ def test_it_fits_a_phone_loads_nothing_and_shows_names_as_text(site, page):
 def test_redshift_gives_the_same_figures(site, cloud, new_cloud_site):
     load_acme(on_redshift := new_cloud_site(cloud, ACME))
 
-    def figures(workspace):
-        with reading(workspace, acme := workspace.settings.tenant("acme")) as warehouse:
-            found = read_figures(warehouse, acme, None, date(2026, 6, 1))
+    def figures(where):
+        found = figures_on(date(2026, 6, 1), where)
         for location in found.locations:
             # Each engine has its own order for text.
             location.stations.sort(key=lambda station: station.name)
         return found
 
-    assert figures(on_redshift.workspace) == figures(site.workspace)
+    assert figures(on_redshift) == figures(site)
