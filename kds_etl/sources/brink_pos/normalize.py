@@ -71,6 +71,10 @@ def preview(workspace: Workspace, package: FailedPackage) -> list[str]:
     return [f"Records {', '.join(map(str, package.details['places']))} of the reply, counting from 1."]
 
 
+def readable_keys(operation: Operation, content: bytes) -> set[Hashable]:
+    return set(_read(operation, content, {}).kept)
+
+
 def _read(operation: Operation, content: bytes, limits: Mapping[str, Mapping[str, int]]) -> _Reading:
     reading = _Reading()
     for place, element in enumerate(records(operation, content), 1):

@@ -238,3 +238,8 @@ def test_trace_names_the_reply_that_a_ticket_comes_from(site, brink):
     row, reply = site.cli("trace", "--tenant", "acme", "--json", ticket_id).json
     assert (row["row"]["ticket_seconds"], row["batch_id"]) == (360, reply["batch_id"])
     assert "18:06:00" in Path(reply["raw_url"]).read_text()
+    brink.set("7", "GetOrderBumpTimes", bump(1, 3, "soon"), bump(2, 3, "18:07:00"))
+    pull(site)
+    _, kept, unreadable = site.cli("trace", "--tenant", "acme", "--json", ticket_id).json
+    assert (kept, unreadable["outcome"]) == (reply, "set_aside")
+    assert "soon" in Path(unreadable["raw_url"]).read_text()
