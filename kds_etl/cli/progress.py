@@ -12,6 +12,7 @@ from kds_etl.operations.webhook import notify
 from kds_etl.orchestration.launcher import Launcher, RunFailure
 from kds_etl.pipeline.adapter import Adapter, IntakeReport, IntakeRequest, StageResult
 from kds_etl.pipeline.intake import run_intake
+from kds_etl.pipeline.planning import pending_partitions
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.sources.registry import REGISTRY
 
@@ -25,11 +26,13 @@ class Progress:
         self._batches: Counter[str] = Counter()
         self._last_said = time.monotonic()
         self._failed = False
+        self._adapter: Adapter | None = None
 
     def launcher(self) -> Launcher:
         return Launcher(REGISTRY, self._workspace, self._batch_done, self._run_failed)
 
     def intake(self, adapter: Adapter) -> None:
+        self._adapter = adapter
         report = run_intake(self._workspace, adapter, IntakeRequest(progress=self._receiving))
         if report.received and self._show_batches:
             self.say(
@@ -54,16 +57,27 @@ class Progress:
 
     def finish(self) -> None:
         """Exits with 1 if anything failed."""
+        left = self._left_waiting()
         if str(self._counts):
             click.echo(f"{'Ended' if self._failed else 'Done'}: {self._counts}.")
         elif not self._failed:
-            click.echo("Done." if self._batches else "Nothing was waiting.")
+            click.echo("Done." if self._batches else "Nothing ran." if left else "Nothing was waiting.")
+        if left:
+            click.echo(left)
         if waiting := sum(package.count for package in self._workspace.ledger.packages.unresolved()):
             click.echo(f"{waiting:,} set aside in all. `kds-etl failed list` says why.")
         for unsent in {notify(self._workspace, adapter) for adapter in REGISTRY} - {None}:
             self.say(f"Warning: {unsent}")
         if self._failed:
             raise SystemExit(1)
+
+    def _left_waiting(self) -> str:
+        """`--date` and `--tenant` pass over work, and reprocessing shows only once every date is done."""
+        if self._failed or not self._adapter:
+            return ""
+        tenant_ids = sorted({partition.tenant_id for partition in pending_partitions(self._workspace, self._adapter)})
+        command = f"kds-etl run {self._adapter.source_type}"
+        return f"Not yet up to date: {', '.join(tenant_ids)}. `{command}` does what still waits." if tenant_ids else ""
 
     def _receiving(self, report: IntakeReport) -> None:
         if time.monotonic() > self._last_said + 2:

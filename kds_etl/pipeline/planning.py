@@ -30,10 +30,12 @@ def pending_partitions(workspace: Workspace, adapter: Adapter, *, unattended: bo
             versions = current_versions(workspace, adapter, tenant, workspace.project(tenant.engine))
             if tenant.id in failures and failures[tenant.id].blocks(fingerprint(versions)):
                 continue
-            if notice_lost_warehouse(workspace, tenant) or versions != applied[tenant.id]:
-                # Any run applies the change, and so makes pending whatever it affects.
-                newest = ledger.checkpoints.business_dates(source_type, tenant.id)[-1:]
-                found |= {Partition(source_type, tenant.id, day) for day in newest}
+            is_lost = notice_lost_warehouse(workspace, tenant)
+            if is_lost or versions != applied[tenant.id]:
+                # What the first run will make pending, when it applies the change.
+                days = ledger.checkpoints.business_dates(source_type, tenant.id)
+                from_raw = is_lost or versions["inputs"] != applied[tenant.id]["inputs"]
+                found |= {Partition(source_type, tenant.id, day) for day in (days if from_raw else days[-1:])}
         ready.add(tenant.id)
     due = (partition for partition in found if partition.tenant_id in ready)
     return sorted(partition for partition in due if not (unattended and _ran_lately(workspace, partition)))

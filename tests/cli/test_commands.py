@@ -1,9 +1,12 @@
 import subprocess
 import sys
+from datetime import date, timedelta
 
 import pytest
 
 from kds_etl.identity import Stage
+from kds_etl.ledger.records import utc_now
+from kds_etl.pipeline import inbox
 from tests.support.changes import postgres, ticket
 from tests.support.site import tenant
 
@@ -19,6 +22,23 @@ def site(new_site):
 def test_run_counts_what_it_did_and_a_second_run_finds_nothing(site):
     assert "3 received, 2 loaded, 1 set aside" in site.first_run.out
     assert "Nothing was waiting" in site.cli("run", "kds_cdc").out
+
+
+def test_a_run_of_one_date_says_that_a_changed_zone_is_not_yet_applied(new_site):
+    site, yesterday = new_site(tenant()), utc_now() - timedelta(days=1)
+    site.send([ticket("c", 1, 1)])
+    site.intake()
+    lake = site.workspace.lake
+    [arrival] = inbox.arrivals(lake, "kds_cdc")
+    (copy := site.root / "copy").write_bytes(lake.get(arrival.key))
+    inbox.deliver(lake, "kds_cdc", "acme", copy, at=yesterday, size=1, name="copy")
+    site.run()
+    site.configure(tenant(timezone="Pacific/Auckland"))
+    said = site.cli("run", "kds_cdc", "--date", yesterday.date())
+    assert f"{yesterday.date()} normalize_load" in said.err
+    assert "Not yet up to date: acme. `kds-etl run kds_cdc` does" in said.out
+    assert "Not yet" not in site.cli("run", "kds_cdc").out
+    assert site.rows("select service_date from kds_tickets") == [(date(2026, 3, 4),)]
 
 
 def test_batches_chain_from_publishing_back_to_the_rows_raw_batch(site):
