@@ -9,12 +9,13 @@ from datetime import datetime, timedelta
 
 from kds_etl.errors import KdsEtlError
 from kds_etl.identity import Stage
-from kds_etl.ledger.records import Partition, utc_now
+from kds_etl.ledger.records import Partition, fingerprint, utc_now
 from kds_etl.pipeline import heartbeat, inbox, remarks, retries
 from kds_etl.pipeline.adapter import Adapter
 from kds_etl.pipeline.curated import BUILT_NOTE
 from kds_etl.pipeline.dbt.project import Project
 from kds_etl.pipeline.intake import last_attempt
+from kds_etl.pipeline.versions import current_versions
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.settings.models import Tenant
 
@@ -153,7 +154,12 @@ class _Survey:
     def _check_failures(self, status: Status, tenant: Tenant) -> None:
         if failure := self._failures.get(tenant.id):
             what = f"{failure.stage} failed {ago(datetime.fromisoformat(failure.at))}"
-            if failure.is_permanent:
+            if failure.is_permanent and self._has_changed(tenant, failure):
+                message = (
+                    f"{what}. The models or settings have changed since. `{self._run_command(tenant)}` tries again."
+                )
+                status.problems.append(Problem("stopped", message))
+            elif failure.is_permanent:
                 status.problems.append(Problem("stopped", f"{what}, and retrying cannot help: {failure.error}"))
             else:
                 status.problems.append(Problem("failing", f"{what}, on attempt {failure.attempts}: {failure.error}"))
@@ -163,6 +169,12 @@ class _Survey:
             elif not (failure and failure.error == remark.text):
                 retry = f"`{self._run_command(tenant)} --date {remark.business_date}` tries again."
                 status.problems.append(Problem("incomplete", f"{remark.business_date}: {remark.text}\n{retry}"))
+
+    def _has_changed(self, tenant: Tenant, failure: retries.Failure) -> bool:
+        """Its error may then no longer be true."""
+        if not (project := self._projects[tenant.engine]):
+            return True
+        return failure.versions != fingerprint(current_versions(self._workspace, self._adapter, tenant, project))
 
     def _check_pulls(self, status: Status, tenant: Tenant) -> None:
         """A pulled source has no queue to grow, so a schedule that is off or stuck would go unseen."""

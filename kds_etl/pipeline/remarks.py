@@ -29,6 +29,12 @@ def recent(workspace: Workspace, source_type: str, tenant_id: str) -> list[Remar
     return [remark for remark in remarks if utc_now() - datetime.fromisoformat(remark.at) < _KEPT_FOR]
 
 
+def forget_warnings(workspace: Workspace, source_type: str, tenant_id: str) -> None:
+    """The caller holds the source's lock."""
+    errors = [asdict(remark) for remark in recent(workspace, source_type, tenant_id) if remark.is_error]
+    workspace.ledger.notes.put(source_type, _NOTE, tenant_id, errors)
+
+
 def record(
     workspace: Workspace, partition: Partition, step: str, errors: Sequence[str], warnings: Sequence[str] = ()
 ) -> None:

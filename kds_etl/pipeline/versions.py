@@ -2,6 +2,7 @@
 
 from kds_etl.identity import Stage
 from kds_etl.ledger.records import fingerprint
+from kds_etl.pipeline import remarks
 from kds_etl.pipeline.adapter import Adapter
 from kds_etl.pipeline.curated import BUILT_NOTE
 from kds_etl.pipeline.dbt.project import Project
@@ -48,6 +49,8 @@ def apply_changes(workspace: Workspace, source_type: str, tenant_id: str, versio
         return
     if earlier and earlier["inputs"] != versions["inputs"]:
         checkpoints.rewind(source_type, tenant_id, Stage.NORMALIZE_LOAD)
+        # The change may be the cure that they asked for. Those that still hold are given again.
+        remarks.forget_warnings(workspace, source_type, tenant_id)
     elif earlier:
         rewind_newest(workspace, source_type, tenant_id)
     notes.put(source_type, VERSIONS_NOTE, tenant_id, versions)

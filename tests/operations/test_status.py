@@ -4,11 +4,12 @@ from datetime import date, datetime, timedelta
 
 import pytest
 
-from kds_etl.errors import KdsEtlError
+from kds_etl.errors import KdsEtlError, PermanentError
 from kds_etl.identity import Stage
 from kds_etl.ledger import records
 from kds_etl.ledger.records import Partition
 from kds_etl.pipeline import heartbeat, remarks
+from kds_etl.pipeline.executor import CuratedExecutor
 from tests.support.changes import postgres, ticket
 from tests.support.site import tenant
 
@@ -67,6 +68,25 @@ def test_drift_and_what_is_set_aside_are_shown_and_a_closed_kitchen_is_no_alarm(
         "closed": (0, 0, False),
     }
     assert found["acme"]["notices"] == []
+
+
+def test_a_warning_is_dropped_once_a_change_has_cured_it(site):
+    site.configure(tenant(settings='databases = ["acme"]\nignore_tables = ["ticket_items"]'))
+    site.run()
+    assert "spice" not in site.cli("status").out
+
+
+def test_a_stopped_tenants_error_is_not_repeated_after_a_change_that_may_cure_it(site, monkeypatch):
+    def refuse(*_, **__):
+        raise PermanentError("A model is wrong.")
+
+    monkeypatch.setattr(CuratedExecutor, "execute", refuse)
+    site.send([ticket("c", 3, 4)])
+    with pytest.raises(PermanentError):
+        site.run()
+    assert "retrying cannot help: A model is wrong." in site.cli("status", status=1).out
+    site.configure(tenant(timezone="UTC"))
+    assert "changed since. `kds-etl run kds_cdc --tenant acme` tries again." in site.cli("status", status=1).out
 
 
 def test_input_is_late_in_the_queue_and_in_the_inbox_until_it_is_run(site, wait):
