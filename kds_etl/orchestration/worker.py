@@ -46,6 +46,8 @@ class Worker:
         self._last_started: dict[str, float] = {}
         self._next_intake = self._next_housekeeping = 0.0
         self._last_problems: list[str] = []
+        # Whether the last plan found nothing to run and nothing running, so that intake may wait for input.
+        self._is_idle = False
 
     def follow(self) -> None:
         """Until SIGTERM or SIGINT. Runs in progress then finish, and what is pending stays so for the next start."""
@@ -85,8 +87,7 @@ class Worker:
                 self._say(f"Error: {unsent}")
             launcher.tidy(workspace)
         if time.monotonic() > self._next_intake:
-            is_idle = not self._running and not self._next_intake and not self._due()
-            problems = self._take_in(IntakeRequest(_INTAKE_SECONDS, _POLL_SECONDS * is_idle, unattended=True))
+            problems = self._take_in(IntakeRequest(_INTAKE_SECONDS, _POLL_SECONDS * self._is_idle, unattended=True))
         self._report(problems)
         self._start_runs()
         if self._running:
@@ -114,6 +115,7 @@ class Worker:
 
     def _start_runs(self) -> None:
         due, free = self._due(), self._size - len(self._running)
+        self._is_idle = not (due or self._running)
         if len(due) > free and not self._next_intake:
             # With tenants in line, taking in after every run would only make many small files.
             self._next_intake = time.monotonic() + _BUSY_INTAKE_EVERY_SECONDS

@@ -1,5 +1,8 @@
+from unittest import mock
+
 import dagster as dg
 
+from kds_etl.orchestration import worker as following
 from kds_etl.orchestration.instance import open_instance
 from tests.support.changes import ticket
 from tests.support.processes import eventually, running
@@ -26,3 +29,15 @@ def test_a_worker_loads_what_arrives_follows_changes_and_stops_cleanly(new_site)
         assert worker.wait(60) == 0
     with open_instance(site.workspace) as instance:
         assert [run.status for run in instance.get_runs()] == [dg.DagsterRunStatus.SUCCESS] * 3
+
+
+def test_an_idle_worker_plans_once_a_turn_and_then_waits_for_input(new_site, monkeypatch):
+    site = new_site(tenant())
+    monkeypatch.setattr(following, "_POLL_SECONDS", 0.01)
+    monkeypatch.setattr(following, "pending_partitions", plan := mock.Mock(wraps=following.pending_partitions))
+    monkeypatch.setattr(following, "run_intake", intake := mock.Mock(wraps=following.run_intake))
+    worker = following.Worker(site.workspace, site.registry["kds_cdc"], None, print)
+    for _ in range(3):
+        worker._turn(launcher=mock.Mock())
+    assert plan.call_count == 3
+    assert [call.args[2].wait_seconds for call in intake.call_args_list] == [0, 0.01, 0.01]
