@@ -25,6 +25,8 @@ SCHEMA = {
 PRICE = "price {{ 1 }}"
 MOMENT = datetime.fromisoformat("2023-03-23T14:30:05.123")
 SET_ASIDE = object()
+DAY, CLOCK = {"year": 2023, "month": 3, "day": 23}, {"hour": 14, "minute": 30, "second": 5}
+PARTS = DAY | CLOCK | {"nanos": 123_000_000, "specialValue": None, "precision": 3}
 # The column, the value as JSON, its schema if the message has one, and what must be read.
 CASES = [
     (PRICE, '"AxY="', logical("Decimal", scale="2"), Decimal("7.90")),
@@ -83,6 +85,24 @@ CASES = [
     ("moment", '"2023-02-30T00:00:00Z"', None, SET_ASIDE),
     ("moment", '"0000-01-01T00:00:00Z"', None, SET_ASIDE),
     ("moment", '"infinity"', None, SET_ASIDE),
+    ("day", json.dumps(DAY), logical("StructuredDate"), date(2023, 3, 23)),
+    ("Order", json.dumps(DAY), logical("StructuredDate"), "2023-03-23"),
+    ("clock", json.dumps(CLOCK | {"picoseconds": 7_000_000}), None, time(14, 30, 5, 7)),
+    ("moment", json.dumps(PARTS), logical("StructuredTimestamp"), MOMENT),
+    ("moment", json.dumps(PARTS | {"hour": 11, "minute": 0, "offsetSeconds": -12_600}), None, MOMENT),
+    *(
+        ("moment", json.dumps(PARTS | odd), None, SET_ASIDE)
+        for odd in (
+            {"specialValue": "POSITIVE_INFINITY"},
+            {"year": 0, "month": 0, "day": 0},
+            {"month": 103},
+            {"minute": None},
+            {"nanos": 1_230_000_000},
+            {"offset": 3600},
+            {"offsetSeconds": 61},
+            {"zoneId": "America/Chicago"},
+        )
+    ),
 ]
 
 

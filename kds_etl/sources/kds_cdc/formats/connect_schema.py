@@ -14,6 +14,10 @@ _LOGICAL_TYPES = {
     "MicroTimestamp": Encoding("microseconds", kind="timestamp"),
     "NanoTimestamp": Encoding("nanoseconds", kind="timestamp"),
     "ZonedTimestamp": Encoding("zoned"),
+    "StructuredDate": Encoding("string", kind="date"),
+    "StructuredTime": Encoding("string", kind="time"),
+    "StructuredTimestamp": Encoding("string", kind="timestamp"),
+    "StructuredZonedTimestamp": Encoding("zoned", kind="timestamp"),
     "VariableScaleDecimal": Encoding("base64", kind="decimal"),
 }
 

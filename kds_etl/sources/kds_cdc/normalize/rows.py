@@ -97,12 +97,11 @@ class RowReader:
 
     def _value(self, column: CapturedColumn, side: str = "", prefix: str = "") -> str:
         """From the image, or with the side `old_` from the old one."""
-        field = self.fields[column.name]
-        if field not in self._unparsed:
-            return f"{side}row.{quote(prefix + field)}"
-        is_json = values.parsed_as(column, self._encoding(column)) == "JSON"
-        path = literal(pointer(prefix + field))
-        return f"nullif({side}image -> {path}, 'null')" if is_json else f"({side}image ->> {path})"
+        field, encoding = self.fields[column.name], self._encoding(column)
+        value, path = f"{side}row.{quote(prefix + field)}", literal(pointer(prefix + field))
+        if values.parsed_as(column, encoding) == "JSON":
+            return f"nullif({side}image -> {path}, 'null')" if field in self._unparsed else value
+        return values.as_text(f"({side}image ->> {path})" if field in self._unparsed else value, column, encoding)
 
     def _sent(self, column: CapturedColumn) -> str:
         if column.meta.taken_from:

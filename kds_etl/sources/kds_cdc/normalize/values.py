@@ -38,6 +38,29 @@ create macro base64_decimal(text, scale) as case
     )[1]
 end;
 
+-- Debezium's `structured` mode sends a time as an object of its parts. Null if a part is missing or unknown.
+create macro parts_as_iso(text) as case
+    when regexp_full_match(text, '\{(("(year|month|day|hour|minute|second|offsetSeconds|precision)":(-?\d{1,9}|null)'
+        '|"nanos":(\d{1,9}|null)|"picoseconds":(\d{1,12}|null)|"zoneId":("[^"]*"|null)|"specialValue":null),?)+\}')
+    then list_transform(
+        [json_extract_string(text, [
+            'year', 'month', 'day', 'hour', 'minute', 'second', 'nanos', 'picoseconds', 'offsetSeconds', 'zoneId'
+        ])],
+        lambda part: concat_ws(
+            'T',
+            if(coalesce(part[1], part[2], part[3]) is null, null,
+                coalesce(printf('%04d-%02d-%02d', part[1]::bigint, part[2]::bigint, part[3]::bigint), '?')),
+            if(coalesce(part[4], part[5], part[6]) is null, null,
+                coalesce(printf('%02d:%02d:%02d.', part[4]::bigint, part[5]::bigint, part[6]::bigint), '?')
+                || coalesce(printf('%09d', part[7]::bigint), printf('%012d', part[8]::bigint), '0'))
+        ) || case
+            when part[9] is null and part[10] is null then ''
+            when part[9]::bigint % 60 = 0 then if(part[9]::bigint < 0, '-', '+')
+                || printf('%02d:%02d', abs(part[9]::bigint) // 3600, abs(part[9]::bigint) // 60 % 60)
+        end
+    )[1]
+end;
+
 create macro zone_to_utc(wall_clock, zone) as timezone('UTC', timezone(zone, wall_clock));
 
 -- The first of the two moments that an hour repeated in autumn can mean, or null in any other hour.
@@ -53,6 +76,13 @@ create macro first_reading(wall_clock, zone) as list_transform(
 def parsed_as(column: CapturedColumn, encoding: Encoding | None) -> str:
     """A decimal keeps its JSON form, since the number 1234 and the text "1234" differ."""
     return "JSON" if "decimal" in (column.kind, encoding and encoding.kind) else "VARCHAR"
+
+
+def as_text(value: str, column: CapturedColumn, encoding: Encoding | None) -> str:
+    """A time that was sent in parts becomes ISO 8601, and is read like any other from there."""
+    if {column.kind, encoding and encoding.kind}.isdisjoint(("date", "time", "timestamp")):
+        return value
+    return f"if(starts_with({value}, '{{'), coalesce(parts_as_iso({value}), {value}), {value})"
 
 
 def read_value(value: str, column: CapturedColumn, encoding: Encoding | None) -> str:
