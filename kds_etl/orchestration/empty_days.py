@@ -17,12 +17,14 @@ import dagster as dg
 
 from kds_etl.ledger.records import Partition, utc_now
 from kds_etl.orchestration.partitions import partition_key
+from kds_etl.orchestration.sensors import EVERY_TURN_SECONDS
 from kds_etl.pipeline import inbox
 from kds_etl.pipeline.registry import Registry
 from kds_etl.pipeline.workspace import Workspace
 
-# Catching up on old days is never urgent, and leaves most of the machine to the runs.
-_TICK_SECONDS = 0.5
+# Catching up on old days is never urgent, so it leaves most of the machine to the runs while there are any.
+_IDLE_TICK_SECONDS, _BUSY_TICK_SECONDS = 4, 0.5
+_RUNNING = dg.RunsFilter(statuses=[dg.DagsterRunStatus[name] for name in ("QUEUED", "STARTING", "STARTED")])
 # An intake that began before midnight may still be writing after it.
 _SETTLING = timedelta(hours=1)
 _DAY = timedelta(days=1)
@@ -37,12 +39,13 @@ def empty_days_sensor(root: Path, registry: Registry, keys: Mapping[str, Sequenc
 
     @dg.sensor(
         name="empty_days_sensor",
-        minimum_interval_seconds=5,
+        minimum_interval_seconds=EVERY_TURN_SECONDS,
         default_status=dg.DefaultSensorStatus.RUNNING,
         description="Marks past days that had no input as materialized, with no run and no rows.",
     )
     def sensor(context: dg.SensorEvaluationContext) -> dg.SkipReason:
-        deadline, marked = time.monotonic() + _TICK_SECONDS, 0
+        seconds = _BUSY_TICK_SECONDS if context.instance.get_run_ids(_RUNNING, limit=1) else _IDLE_TICK_SECONDS
+        deadline, marked = time.monotonic() + seconds, 0
         progress = json.loads(context.cursor or "{}")
         for partition, assets in _empty_days(registry.open(root), keys, progress):
             for key in assets:

@@ -16,6 +16,8 @@ from kds_etl.pipeline.intake import run_intake
 from kds_etl.pipeline.planning import fail_abandoned_batches, pending_partitions
 from kds_etl.pipeline.registry import Registry
 
+# The daemon looks at its sensors every five seconds, so an interval of five would miss every other turn.
+EVERY_TURN_SECONDS = 4
 # A tick has 60 seconds in all.
 _INTAKE_SECONDS = 20
 _MOST_RUNS_PER_TICK = 50
@@ -28,7 +30,7 @@ def source_sensor(root: Path, registry: Registry, adapter: Adapter, job: Any) ->
     @dg.sensor(
         name=name,
         job=job,
-        minimum_interval_seconds=5 if adapter.intake else 30,
+        minimum_interval_seconds=EVERY_TURN_SECONDS if adapter.intake else 30,
         default_status=dg.DefaultSensorStatus.RUNNING,
         description="Takes in what waits, and requests a run for each tenant with unfinished work.",
     )

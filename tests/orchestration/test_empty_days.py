@@ -18,7 +18,7 @@ BRINK = 'url = "https://api2.example.com"\naccess_token_env = "A"\nlocation_toke
 
 @pytest.fixture
 def site(new_site, monkeypatch):
-    monkeypatch.setattr(empty_days, "_TICK_SECONDS", 600)
+    monkeypatch.setattr(empty_days, "_IDLE_TICK_SECONDS", 600)
     site = new_site(tenant() + tenant("zed") + tenant("pulled", "brink_pos", BRINK))
     site.noon = utc_now().replace(hour=12)
     monkeypatch.setattr(empty_days, "utc_now", lambda: site.noon)
@@ -55,8 +55,9 @@ def test_days_with_input_and_pulled_sources_are_left_alone(site):
     assert set(site.instance.get_asset_keys()) == cdc_assets
 
 
-def test_a_tick_that_runs_out_of_time_is_taken_up_where_it_ended(site, monkeypatch):
-    monkeypatch.setattr(empty_days, "_TICK_SECONDS", 0)
+def test_a_tick_gives_way_to_runs_and_is_taken_up_where_it_ended(site, monkeypatch):
+    monkeypatch.setattr(empty_days, "_BUSY_TICK_SECONDS", 0)
+    site.instance.add_run(dg.DagsterRun("any", status=dg.DagsterRunStatus.STARTED))
     tick(site)
     assert marked(site) == [("acme", 1)]
     for _ in range(7):
