@@ -177,7 +177,8 @@ class _Normalizer:
         self._append(self._tables[contract.name], rows, identity)
         problems = "select _problem, count(*), min(_file_line) from placed where _problem is not null group by 1"
         for problem, count, line in self._db.execute(problems).fetchall():
-            self._set_aside(file, problem, count, f"{entry.file}: {count:,} rows, the first on line {line}, {problem}.")
+            reason = f"{entry.file}: {count:,} rows, the first on line {line}, {problem}."
+            self._set_aside(file, problem, count, reason, content_id=content_id, rows_passed=entry.rows_passed)
 
     def _append(self, table: StagingTable, select: str, parameters: dict[str, object] | dict[str, str]) -> None:
         verb = (

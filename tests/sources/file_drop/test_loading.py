@@ -121,6 +121,15 @@ def test_a_location_is_reported_the_first_time_only(site):
     ]
 
 
+def test_rows_with_no_location_clear_when_their_file_is_dropped_again_in_its_folder(new_dropbox):
+    site = new_dropbox(more=LOCATIONS)
+    site.load({"orders.csv": NO_LOCATION})
+    site.load({"copy.csv": NO_LOCATION})
+    assert len(site.failed()) == 2
+    site.load({"west/orders.csv": NO_LOCATION})
+    assert (site.failed(), site.rows("select location_id, net_sales from sales_daily")) == ([], [("west", 5)])
+
+
 def test_the_only_location_keeps_its_files_when_a_second_opens(new_dropbox):
     site = new_dropbox(more="[tenants.acme.locations.7]\n")
     site.load({"orders.csv": NO_LOCATION})
