@@ -17,8 +17,8 @@ def report(tenant_id: str, dates: list[date] | None, out: Path) -> None:
     """Write the kitchen report: one HTML file that opens offline."""
     if out.suffix.lower() not in {".html", ".htm"}:
         raise UsageError(f"--out must name an .html file, not {out}. For a PDF, print that from a browser.")
-    if dates and dates[0].year < 1900:
-        raise UsageError(f"--date {dates[0]} is before 1900, where service dates begin.")
+    if dates and (dates[0].year < 1900 or dates[-1].year > 2200):
+        raise UsageError("--date must lie within the years 1900 to 2200.")
     workspace = open_workspace()
     tenant = workspace.settings.tenant(tenant_id)
 

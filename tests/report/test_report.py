@@ -201,6 +201,12 @@ def test_it_will_not_overwrite_a_file_of_another_kind(site):
     assert "must name an .html file" in said.err
 
 
+@pytest.mark.parametrize("dates", ["0001-01-01", "9999-12-01..9999-12-31"])
+def test_dates_at_the_ends_of_the_calendar_are_refused(site, dates):
+    said = site.cli("report", "--tenant", "acme", "--date", dates, "--out", site.root / "far.html", status=2)
+    assert "1900 to 2200" in said.err
+
+
 def test_it_fits_a_phone_loads_nothing_and_shows_names_as_text(site, page):
     report(site, "acme")
     loaded, url = [], (site.root / "out/acme.html").as_uri()
