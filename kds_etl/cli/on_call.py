@@ -88,10 +88,12 @@ def trace(ticket_id: str, tenant_id: str, location_id: str | None, as_json: bool
     TICKET is its ticket_id in curated.kds_tickets or curated.kitchen_tickets.
     """
     from kds_etl.pipeline.tracing import Ticket
+    from kds_etl.pipeline.versions import refuse_lost_warehouse
     from kds_etl.sources.registry import REGISTRY
 
     workspace = open_workspace()
     ticket = Ticket(workspace, workspace.settings.tenant(tenant_id), ticket_id, location_id)
+    refuse_lost_warehouse(workspace, ticket.tenant)
     adapters = [adapter for adapter in REGISTRY if ticket.tenant.uses(adapter.source_type)]
     steps = [(adapter.source_type, step) for adapter in adapters for step in adapter.trace(ticket)]
     if not steps:

@@ -15,7 +15,7 @@ from kds_etl.pipeline.adapter import Adapter
 from kds_etl.pipeline.curated import BUILT_NOTE
 from kds_etl.pipeline.dbt.project import Project
 from kds_etl.pipeline.intake import last_attempt
-from kds_etl.pipeline.versions import current_versions
+from kds_etl.pipeline.versions import LOST, VERSIONS_NOTE, current_versions, lacks_file
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.settings.models import Tenant
 
@@ -72,6 +72,7 @@ class _Survey:
         self._beat = heartbeat.last_beat(workspace, self._source)
         self._failures = retries.failures(workspace, self._source)
         self._built = self._ledger.notes.by_tenant(self._source, BUILT_NOTE)
+        self._applied = self._ledger.notes.by_tenant(self._source, VERSIONS_NOTE)
         self._projects = {engine: workspace.compiler.known(engine) for engine in {t.engine for t in tenants}}
         # Input for a tenant that the settings have dropped belongs to the source's row.
         known = {tenant.id for tenant in tenants}
@@ -113,6 +114,9 @@ class _Survey:
     def of_tenant(self, tenant: Tenant) -> Status:
         status = Status(self._source, tenant.id, self._last_success(tenant), set_aside=self._set_aside[tenant.id])
         self._check_failures(status, tenant)
+        if self._applied.get(tenant.id) == LOST or (tenant.id in self._built and lacks_file(self._workspace, tenant)):
+            message = f"Its warehouse was lost. `{self._run_command(tenant)}` refills it from raw."
+            status.problems.append(Problem("lost", message))
         if waiting := self._waiting[tenant.id]:
             lag = self._now - min(since for _, since in waiting)
             status.pending, status.lag_seconds = len(dict(waiting)), max(int(lag.total_seconds()), 0)

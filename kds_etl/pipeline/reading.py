@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from kds_etl.errors import KdsEtlError
 from kds_etl.pipeline.schema import ensure_schema
-from kds_etl.pipeline.versions import notice_lost_warehouse
+from kds_etl.pipeline.versions import refuse_lost_warehouse
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.settings.models import Tenant
 from kds_etl.warehouse import Warehouse, duckdb_file
@@ -22,8 +21,7 @@ def read_rows(workspace: Workspace, tenant: Tenant, sql: str) -> tuple[list[str]
 @contextmanager
 def reading(workspace: Workspace, tenant: Tenant) -> Iterator[Warehouse]:
     if not _exists(workspace, tenant):
-        if notice_lost_warehouse(workspace, tenant):
-            raise KdsEtlError(f"The warehouse of {tenant.id} is gone. `kds-etl run SOURCE` refills it from raw.")
+        refuse_lost_warehouse(workspace, tenant)
         # Nothing has arrived yet. Its tables are empty, which is a better answer than that they do not exist.
         workspace.project(tenant.engine).require_compiled()
         with workspace.warehouse(tenant) as warehouse:

@@ -1,5 +1,6 @@
 """Notices when settings or models have changed under a tenant's data, and makes the affected work pending again."""
 
+from kds_etl.errors import KdsEtlError
 from kds_etl.identity import Stage
 from kds_etl.ledger.records import fingerprint
 from kds_etl.pipeline import remarks
@@ -11,6 +12,8 @@ from kds_etl.settings.models import Tenant
 from kds_etl.warehouse import duckdb_file
 
 VERSIONS_NOTE = "versions"
+# In place of the versions that a lost warehouse was built with.
+LOST = {"inputs": "lost", "models": "lost"}
 
 
 def current_versions(workspace: Workspace, adapter: Adapter, tenant: Tenant, project: Project) -> dict[str, str]:
@@ -30,15 +33,25 @@ def current_versions(workspace: Workspace, adapter: Adapter, tenant: Tenant, pro
     }
 
 
+def lacks_file(workspace: Workspace, tenant: Tenant) -> bool:
+    return tenant.engine == "duckdb" and not duckdb_file(workspace.root, tenant.id).exists()
+
+
 def notice_lost_warehouse(workspace: Workspace, tenant: Tenant) -> bool:
     """Whether a DuckDB file that held rows is gone. Each of the tenant's sources is then due to be reprocessed."""
-    if tenant.engine != "duckdb" or duckdb_file(workspace.root, tenant.id).exists():
+    if not lacks_file(workspace, tenant):
         return False
     notes = workspace.ledger.notes
     sources = notes.sources_with(BUILT_NOTE, tenant.id)
     for source_type in sources:
-        notes.put(source_type, VERSIONS_NOTE, tenant.id, {"inputs": "lost", "models": "lost"})
+        notes.put(source_type, VERSIONS_NOTE, tenant.id, LOST)
     return bool(sources)
+
+
+def refuse_lost_warehouse(workspace: Workspace, tenant: Tenant) -> None:
+    """A reader would otherwise be told that there are no rows."""
+    if notice_lost_warehouse(workspace, tenant):
+        raise KdsEtlError(f"The warehouse of {tenant.id} is gone. `kds-etl run SOURCE` refills it from raw.")
 
 
 def apply_changes(workspace: Workspace, source_type: str, tenant_id: str, versions: dict[str, str]) -> None:

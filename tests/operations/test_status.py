@@ -10,6 +10,7 @@ from kds_etl.ledger import records
 from kds_etl.ledger.records import Partition
 from kds_etl.pipeline import heartbeat, remarks
 from kds_etl.pipeline.executor import CuratedExecutor
+from kds_etl.warehouse import duckdb_file
 from tests.support.changes import postgres, ticket
 from tests.support.site import tenant
 
@@ -87,6 +88,14 @@ def test_a_stopped_tenants_error_is_not_repeated_after_a_change_that_may_cure_it
     assert "retrying cannot help: A model is wrong." in site.cli("status", status=1).out
     site.configure(tenant(timezone="UTC"))
     assert "changed since. `kds-etl run kds_cdc --tenant acme` tries again." in site.cli("status", status=1).out
+
+
+def test_a_lost_warehouse_is_a_problem_until_it_is_refilled(site):
+    duckdb_file(site.root, "acme").unlink()
+    assert problems(site) == [("acme", "lost")]
+    assert "is gone" in site.cli("trace", "--tenant", "acme", 1, status=1).err
+    site.run()
+    assert rows(site)["acme"]["problems"] == []
 
 
 def test_input_is_late_in_the_queue_and_in_the_inbox_until_it_is_run(site, wait):
