@@ -40,14 +40,22 @@ def _parse(sql: str) -> exp.Query:
 
 
 def _edits(query: exp.Query, schemas: Mapping[str, str]) -> Iterator[tuple[int, int, str]]:
+    # sqlglot takes `from t as s, s.u` for an array within `t`, where the server may find the table `u` of schema `s`.
+    for clause in query.find_all(exp.From, exp.Join):
+        if not isinstance(clause.this, exp.Table | exp.Subquery | exp.Values):
+            raise _out_of_bounds(clause.this)
     own = {**schemas, **{name: name for name in schemas.values()}}
     of_ctes = {id(t) for scope in traverse_scope(query) for t in scope.tables if t.name in scope.cte_sources}
     for node in query.find_all(exp.Table, exp.Column):
         schema = node.args.get("db")
         is_function = isinstance(node, exp.Table) and not isinstance(node.this, exp.Identifier)
         if is_function or node.args.get("catalog") or (schema and schema.name not in own):
-            raise SqlError(f"A query may read only the tenant's `curated` and `staging`, not {node.sql('redshift')}.")
+            raise _out_of_bounds(node)
         if schema:
             yield schema.meta["start"], schema.meta["end"] + 1, quote(own[schema.name])
         elif isinstance(node, exp.Table) and id(node) not in of_ctes:
             yield node.this.meta["start"], node.this.meta["start"], f"{quote(schemas['curated'])}."
+
+
+def _out_of_bounds(node: exp.Expr) -> SqlError:
+    return SqlError(f"A query may read only the tenant's `curated` and `staging`, not {node.sql('redshift')}.")

@@ -37,6 +37,8 @@ def test_tables_are_pointed_at_the_tenants_schemas_and_the_rest_is_as_written(sq
         ("select * from curated_a_b.t", "only the tenant's"),
         ("select 1 where exists (select 1 from pg_catalog.pg_user)", "only the tenant's"),
         ("select * from other.curated.t", "only the tenant's"),
+        ("select u.* from t as curated_other, curated_other.t as u", "only the tenant's"),
+        ("select 1 from (select 1) as pg_catalog cross join pg_catalog.pg_user", "only the tenant's"),
         ("select * from some_function()", "only the tenant's"),
         ("select pg_terminate_backend(1)", "may not call"),
         ("select public.f(1)", "may not call"),
