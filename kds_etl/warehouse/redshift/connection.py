@@ -12,6 +12,8 @@ from botocore.exceptions import BotoCoreError, ClientError
 from kds_etl.settings.production import Redshift
 from kds_etl.warehouse.base import SqlError, WarehouseUnavailableError
 
+# A security group that is closed answers nothing. Serverless may take half a minute to wake.
+_LOGIN_SECONDS = 60
 # The longest silence from the server, and so the longest statement.
 _TIMEOUT_SECONDS = 2 * 3600
 # The classes of SQLSTATE that blame the statement or its data. A missing privilege is cured by a grant, so is retried.
@@ -42,7 +44,9 @@ def connect(settings: Redshift) -> Any:
             port=settings.port,
             database=settings.database,
             application_name="kds_etl",
-            timeout=_TIMEOUT_SECONDS,
+            timeout=_LOGIN_SECONDS,
+            # A NAT gateway or load balancer forgets a connection that is silent for 350 s, as in a long statement.
+            tcp_keepalive_idle=60,
             # Hardly a statement is sent twice, and each kept one costs a round trip at the next DDL.
             max_prepared_statements=0,
             **login,
@@ -50,6 +54,8 @@ def connect(settings: Redshift) -> Any:
     except (redshift_connector.Error, BotoCoreError, ClientError, OSError) as error:
         place = f"{settings.host}:{settings.port}/{settings.database}"
         raise WarehouseUnavailableError(f"Could not log in to Redshift at {place}: {_read(error)[1]}") from None
+    # The driver has one timeout for logging in and for statements, and no public way to change it.
+    connection._usock.settimeout(_TIMEOUT_SECONDS)
     connection.autocommit = True
     return connection
 

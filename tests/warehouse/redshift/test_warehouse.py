@@ -1,6 +1,7 @@
 """What only Redshift needs: locks, retries, logins, and care with UNLOAD and with text."""
 
 import secrets
+import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import UTC, date, datetime, timedelta
@@ -178,6 +179,15 @@ def test_a_wrong_or_missing_password_is_named_and_never_shown(settings, monkeypa
     monkeypatch.delenv("REDSHIFT_PASSWORD")
     with pytest.raises(WarehouseUnavailableError, match="Set the variable REDSHIFT_PASSWORD"):
         log_in(settings)
+
+
+def test_a_silent_server_fails_the_login_soon_and_a_statement_may_take_longer(settings, monkeypatch):
+    monkeypatch.setattr("kds_etl.warehouse.redshift.connection._LOGIN_SECONDS", 0.1)
+    with socket.create_server(("127.0.0.1", 0)) as silent, pytest.raises(WarehouseUnavailableError, match="timed out"):
+        log_in(settings.model_copy(update={"port": silent.getsockname()[1]}))
+    monkeypatch.undo()
+    with closing(log_in(settings)) as connection:
+        assert connection._usock.gettimeout() > 3600
 
 
 @pytest.mark.parametrize(
