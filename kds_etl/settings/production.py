@@ -24,11 +24,11 @@ def _lake(location: str) -> str:
 
 
 def _ledger(location: str) -> str:
-    if "://" not in location:
+    if not re.search(r"://|\b(host|dbname|password) *=", location):
         return location
     if not is_postgresql(location):
         raise ValueError("give a file, or postgresql://USER@HOST:PORT/DATABASE")
-    if re.match(r"\w+://[^/@]*:.*@", location) or "password" in parse_qs(location.partition("?")[2]):
+    if re.match(r"\w+://[^/]*:.*@", location) or any("password" in key for key in parse_qs(location.partition("?")[2])):
         raise ValueError("leave the password out of the URL, and set PGPASSWORD")
     try:
         _ = urlsplit(location).port
