@@ -4,6 +4,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from kds_etl.errors import KdsEtlError
 from kds_etl.lake.base import Lake
 from kds_etl.lake.folder import FolderLake
 from kds_etl.settings.production import is_s3
@@ -27,6 +28,10 @@ def open_lake(location: str, root: Path) -> Lake:
 @cache
 def _s3_client(location: str) -> Any:
     """One for each lake and process: making a client takes longer than a sensor's tick."""
+    from botocore.exceptions import BotoCoreError
     from dagster_aws.s3 import S3Resource
 
-    return S3Resource().get_client()
+    try:
+        return S3Resource().get_client()
+    except (BotoCoreError, ValueError) as error:
+        raise KdsEtlError(f"The lake {location} cannot be used with these AWS_* variables: {error}") from error

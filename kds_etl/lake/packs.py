@@ -6,12 +6,15 @@ packed one. Whoever packs or unpacks holds the lock of the folder's source and t
 
 import re
 import shutil
+import zlib
 from collections import defaultdict
-from collections.abc import Collection, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
-from zipfile import ZIP_DEFLATED, ZipFile
+from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
+
+from kds_etl.errors import KdsEtlError
 
 if TYPE_CHECKING:
     from kds_etl.lake.base import Lake
@@ -25,7 +28,7 @@ def day_folder(key: str) -> str | None:
     return match[0] if match else None
 
 
-def pack(lake: "Lake", folder: str, keys: Sequence[str]) -> None:
+def pack(lake: "Lake", folder: str, keys: Sequence[str], confirm_lock: Callable[[], None] = lambda: None) -> None:
     """Add objects to the folder's pack. They are deleted only once the stored pack has been read back."""
     names = [key.removeprefix(f"{folder}/") for key in keys]
     with ExitStack() as stack:
@@ -38,10 +41,13 @@ def pack(lake: "Lake", folder: str, keys: Sequence[str]) -> None:
             with lake.reading_loose(keys[start : start + _FILES_AT_ONCE]) as paths:
                 for name, member in zip(names[start:], paths, strict=False):
                     archive.write(member, name)
+        # The lock's next holder may have packed and deleted objects that this pack lacks.
+        confirm_lock()
     with ExitStack() as stack:
         stored = _open(lake, folder, stack)
         if not stored or stored.testzip() or not set(names) <= set(stored.namelist()):
             raise OSError(f"{lake.url(f'{folder}/{PACK}')} is not as it was written. Its objects were left in place.")
+    confirm_lock()
     lake.delete(keys)
 
 
@@ -88,5 +94,14 @@ def extract(lake: "Lake", keys: Collection[str], scratch: Path) -> dict[str, Pat
 def _open(lake: "Lake", folder: str, stack: ExitStack) -> ZipFile | None:
     with suppress(FileNotFoundError):
         [path] = stack.enter_context(lake.reading_loose([f"{folder}/{PACK}"]))
+        stack.enter_context(_explained(lake.url(f"{folder}/{PACK}")))
         return stack.enter_context(ZipFile(path))
     return None
+
+
+@contextmanager
+def _explained(url: str) -> Iterator[None]:
+    try:
+        yield
+    except (BadZipFile, zlib.error) as error:
+        raise KdsEtlError(f"{url} is damaged ({error}). Restore it from a backup or an earlier version.") from error

@@ -33,7 +33,7 @@ def compact(workspace: Workspace, source_type: str, tenant_id: str, after_days: 
             keys = [key for key in sorted(sizes) if _is_small(key, sizes[key]) and not key.startswith(shown)]
             if len(keys) + (f"{folder}/{packs.PACK}" in sizes) < 2:
                 continue
-            packs.pack(workspace.lake, folder, keys)
+            packs.pack(workspace.lake, folder, keys, ledger.locks.confirm)
         yield Packed(folder, len(keys))
 
 

@@ -70,6 +70,33 @@ def test_nothing_is_deleted_unless_the_pack_was_stored(lake, monkeypatch):
     assert lake.keys(DAY) == list(FILES)
 
 
+def test_a_packer_that_lost_its_lock_does_not_replace_the_next_holders_pack(lake):
+    first, *others = FILES
+
+    def overtaken():
+        packs.pack(lake, DAY, others)
+        raise KdsEtlError("lock lost")
+
+    with pytest.raises(KdsEtlError, match="lock lost"):
+        packs.pack(lake, DAY, [first], overtaken)
+    assert contents(lake) == FILES
+
+
+def test_a_damaged_pack_is_named_and_never_replaced(lake):
+    lake.put(key := f"{DAY}/{packs.PACK}", b"damaged")
+    for use in lambda: packs.pack(lake, DAY, list(FILES)), lambda: lake.get(f"{DAY}/packed"):
+        with pytest.raises(KdsEtlError, match=f"{key} is damaged"):
+            use()
+    assert (lake.get(key), contents(lake)) == (b"damaged", FILES)
+
+
+@pytest.mark.parametrize(("variable", "value"), [("AWS_PROFILE", "absent"), ("AWS_ENDPOINT_URL", "127.0.0.1:9")])
+def test_a_wrong_aws_variable_is_named(variable, value, tmp_path, monkeypatch):
+    monkeypatch.setenv(variable, value)
+    with pytest.raises(KdsEtlError, match=f"AWS_.*{value}"):
+        open_lake("s3://unopened", tmp_path)
+
+
 def test_a_missing_bucket_is_named(aws, tmp_path):
     with pytest.raises(KdsEtlError, match=r"s3://absent/lake.*NoSuchBucket"):
         open_lake("s3://absent/lake", tmp_path)
