@@ -18,8 +18,12 @@ def unassigned_raw(source_type: str) -> str:
     return f"raw/{source_type}/unassigned"
 
 
+def normalized_days(source_type: str, tenant_id: str) -> str:
+    return f"normalized/{source_type}/tenant_id={tenant_id}"
+
+
 def normalized_day(source_type: str, tenant_id: str, business_date: date) -> str:
-    return f"normalized/{source_type}/tenant_id={tenant_id}/business_date={business_date}"
+    return f"{normalized_days(source_type, tenant_id)}/business_date={business_date}"
 
 
 def normalized(source_type: str, tenant_id: str, business_date: date, raw_batch_id: str) -> str:

@@ -26,12 +26,12 @@ def pending_partitions(workspace: Workspace, adapter: Adapter, *, unattended: bo
     failures = retries.failures(workspace, source_type) if unattended else {}
     ready = set()
     for tenant in workspace.settings.tenants_using(source_type):
-        if tenant.id in applied:
+        if tenant.id in applied or tenant.id in failures:
             versions = current_versions(workspace, adapter, tenant, workspace.project(tenant.engine))
             if tenant.id in failures and failures[tenant.id].blocks(fingerprint(versions)):
                 continue
             is_lost = notice_lost_warehouse(workspace, tenant)
-            if is_lost or versions != applied[tenant.id]:
+            if tenant.id in applied and (is_lost or versions != applied[tenant.id]):
                 # What the first run will make pending, when it applies the change.
                 days = ledger.checkpoints.business_dates(source_type, tenant.id)
                 from_raw = is_lost or versions["inputs"] != applied[tenant.id]["inputs"]

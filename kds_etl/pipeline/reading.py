@@ -21,7 +21,7 @@ def read_rows(workspace: Workspace, tenant: Tenant, sql: str) -> tuple[list[str]
 @contextmanager
 def reading(workspace: Workspace, tenant: Tenant) -> Iterator[Warehouse]:
     if not _exists(workspace, tenant):
-        refuse_lost_warehouse(workspace, tenant)
+        refuse_lost_warehouse(workspace, tenant, is_empty=True)
         # Nothing has arrived yet. Its tables are empty, which is a better answer than that they do not exist.
         workspace.project(tenant.engine).require_compiled()
         with workspace.warehouse(tenant) as warehouse:

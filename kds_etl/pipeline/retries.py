@@ -1,9 +1,11 @@
 """When unattended runs may try again after a failure. A run that a person starts always tries."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from datetime import datetime, timedelta
 
-from kds_etl.errors import PermanentError
+from kds_etl.errors import KdsEtlError, PermanentError
 from kds_etl.ledger.records import Batch, utc_now
 from kds_etl.pipeline.workspace import Workspace
 
@@ -36,20 +38,41 @@ def failures(workspace: Workspace, source_type: str) -> dict[str, Failure]:
 
 
 def record_failure(workspace: Workspace, batch: Batch, error: BaseException, versions: str) -> None:
+    _failed(workspace, batch.source_type, batch.tenant_id, batch.stage, error, versions)
+
+
+def record_success(workspace: Workspace, batch: Batch) -> None:
+    _succeeded(workspace, batch.source_type, batch.tenant_id, batch.stage)
+
+
+@contextmanager
+def recorded(workspace: Workspace, source_type: str, tenant_id: str, step: str, versions: str) -> Iterator[None]:
+    """For a step of a run that is no batch."""
+    try:
+        yield
+    except KdsEtlError as error:
+        _failed(workspace, source_type, tenant_id, step, error, versions)
+        raise
+    _succeeded(workspace, source_type, tenant_id, step)
+
+
+def _failed(
+    workspace: Workspace, source_type: str, tenant_id: str, stage: str, error: BaseException, versions: str
+) -> None:
     notes = workspace.ledger.notes
-    earlier = notes.get(batch.source_type, _NOTE, batch.tenant_id)
+    earlier = notes.get(source_type, _NOTE, tenant_id)
     failure = Failure(
-        stage=batch.stage,
+        stage=stage,
         error=str(error) or type(error).__name__,
         attempts=earlier["attempts"] + 1 if earlier else 1,
         at=utc_now().isoformat(),
         is_permanent=isinstance(error, PermanentError) or isinstance(error.__cause__, PermanentError),
         versions=versions,
     )
-    notes.put(batch.source_type, _NOTE, batch.tenant_id, asdict(failure))
+    notes.put(source_type, _NOTE, tenant_id, asdict(failure))
 
 
-def record_success(workspace: Workspace, batch: Batch) -> None:
-    earlier = workspace.ledger.notes.get(batch.source_type, _NOTE, batch.tenant_id)
-    if earlier and earlier["stage"] == batch.stage:
-        workspace.ledger.notes.delete(batch.source_type, _NOTE, batch.tenant_id)
+def _succeeded(workspace: Workspace, source_type: str, tenant_id: str, stage: str) -> None:
+    earlier = workspace.ledger.notes.get(source_type, _NOTE, tenant_id)
+    if earlier and earlier["stage"] == stage:
+        workspace.ledger.notes.delete(source_type, _NOTE, tenant_id)

@@ -3,10 +3,11 @@
 from kds_etl.errors import KdsEtlError
 from kds_etl.identity import Stage
 from kds_etl.ledger.records import fingerprint
-from kds_etl.pipeline import remarks
+from kds_etl.pipeline import remarks, retries
 from kds_etl.pipeline.adapter import Adapter
 from kds_etl.pipeline.curated import BUILT_NOTE
 from kds_etl.pipeline.dbt.project import Project
+from kds_etl.pipeline.pairing import check_pairing
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.settings.models import Tenant
 from kds_etl.warehouse import duckdb_file
@@ -37,9 +38,12 @@ def lacks_file(workspace: Workspace, tenant: Tenant) -> bool:
     return tenant.engine == "duckdb" and not duckdb_file(workspace.root, tenant.id).exists()
 
 
-def notice_lost_warehouse(workspace: Workspace, tenant: Tenant) -> bool:
-    """Whether a DuckDB file that held rows is gone. Each of the tenant's sources is then due to be reprocessed."""
-    if not lacks_file(workspace, tenant):
+def notice_lost_warehouse(workspace: Workspace, tenant: Tenant, *, is_empty: bool = False) -> bool:
+    """Whether a warehouse that held rows is gone. Each of the tenant's sources is then due to be reprocessed.
+
+    Asking Redshift costs a statement, so a caller that has found its schemas empty says so.
+    """
+    if not (is_empty or lacks_file(workspace, tenant)):
         return False
     notes = workspace.ledger.notes
     sources = notes.sources_with(BUILT_NOTE, tenant.id)
@@ -48,9 +52,9 @@ def notice_lost_warehouse(workspace: Workspace, tenant: Tenant) -> bool:
     return bool(sources)
 
 
-def refuse_lost_warehouse(workspace: Workspace, tenant: Tenant) -> None:
+def refuse_lost_warehouse(workspace: Workspace, tenant: Tenant, *, is_empty: bool = False) -> None:
     """A reader would otherwise be told that there are no rows."""
-    if notice_lost_warehouse(workspace, tenant):
+    if notice_lost_warehouse(workspace, tenant, is_empty=is_empty):
         raise KdsEtlError(f"The warehouse of {tenant.id} is gone. `kds-etl run SOURCE` refills it from raw.")
 
 
@@ -60,6 +64,8 @@ def apply_changes(workspace: Workspace, source_type: str, tenant_id: str, versio
     earlier = notes.get(source_type, VERSIONS_NOTE, tenant_id)
     if earlier == versions:
         return
+    with retries.recorded(workspace, source_type, tenant_id, "The check of ledger and lake", fingerprint(versions)):
+        check_pairing(workspace, source_type, tenant_id)
     if earlier and earlier["inputs"] != versions["inputs"]:
         checkpoints.rewind(source_type, tenant_id, Stage.NORMALIZE_LOAD)
         # The change may be the cure that they asked for. Those that still hold are given again.
