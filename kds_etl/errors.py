@@ -11,3 +11,10 @@ class PermanentError(KdsEtlError):
 
 class UsageError(PermanentError):
     """A wrong call or wrong settings."""
+
+
+def root_message(error: BaseException) -> str:
+    """Libraries wrap the error that says most, and Dagster appends a stack to its message."""
+    while error.__cause__ and not isinstance(error, KdsEtlError):
+        error = error.__cause__
+    return str(error).partition("Stack Trace:")[0].strip()

@@ -7,7 +7,7 @@ import sys
 import click
 
 from kds_etl.cli import develop, failed, files, inspect, on_call, report, run, setup, simulate, upkeep
-from kds_etl.errors import KdsEtlError, UsageError
+from kds_etl.errors import KdsEtlError, UsageError, root_message
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -53,9 +53,13 @@ def main() -> None:
         click.echo(f"Error: {error}", err=True)
         sys.exit(2 if isinstance(error, UsageError) else 1)
     except Exception as error:
-        from sqlalchemy.exc import OperationalError
+        from dagster import DagsterInvalidConfigError
+        from sqlalchemy.exc import DBAPIError
 
-        if not isinstance(error, OperationalError):
+        if isinstance(error, DagsterInvalidConfigError):
+            click.echo(f"Error: Dagster's settings are wrong: {root_message(error)}", err=True)
+            sys.exit(2)
+        if not any(isinstance(link, DBAPIError) for link in (error, error.__cause__)):
             raise
-        click.echo(f"Error: the ledger or Dagster's storage cannot be used: {error.orig}", err=True)
+        click.echo(f"Error: the ledger or Dagster's storage cannot be used: {root_message(error)}", err=True)
         sys.exit(1)

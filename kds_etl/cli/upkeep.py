@@ -3,12 +3,16 @@
 import sys
 from dataclasses import asdict
 from textwrap import indent
+from typing import TYPE_CHECKING
 
 import click
 
 from kds_etl.cli.options import any_tenant_option, json_option, open_workspace
 from kds_etl.cli.output import print_json, printable
 from kds_etl.errors import UsageError
+
+if TYPE_CHECKING:
+    from kds_etl.pipeline.workspace import Workspace
 
 
 @click.command()
@@ -20,7 +24,7 @@ def doctor(as_json: bool) -> None:
     from kds_etl.sources.registry import REGISTRY
 
     findings = []
-    for finding in examine(REGISTRY, current_root()):
+    for finding in examine(REGISTRY, current_root(), _dagster):
         findings.append(finding)
         if not as_json:
             text = f"{finding.check}: {finding.message}" + (f"\nFix: {finding.fix}" if finding.fix else "")
@@ -29,6 +33,13 @@ def doctor(as_json: bool) -> None:
         print_json(map(asdict, findings))
     if failed := [finding.check for finding in findings if finding.status == "failed"]:
         sys.exit(2 if "settings" in failed else 1)
+
+
+def _dagster(workspace: "Workspace") -> str:
+    from kds_etl.orchestration.instance import dagster_home, open_instance
+
+    with open_instance(workspace) as instance:
+        return f"the instance in {dagster_home(workspace)} has {instance.get_runs_count():,} runs"
 
 
 @click.command()

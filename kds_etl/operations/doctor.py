@@ -9,21 +9,27 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from sqlalchemy.exc import DBAPIError
-
-from kds_etl.errors import KdsEtlError
+from kds_etl.errors import KdsEtlError, root_message
 from kds_etl.lake import layout
 from kds_etl.pipeline.adapter import Adapter
+from kds_etl.pipeline.curated import BUILT_NOTE
+from kds_etl.pipeline.pairing import check_pairing
 from kds_etl.pipeline.registry import Registry
+from kds_etl.pipeline.state import WarehouseState
+from kds_etl.pipeline.versions import VERSIONS_NOTE, current_versions, lacks_file
 from kds_etl.pipeline.workspace import Workspace
-from kds_etl.settings.models import Tenant
+from kds_etl.settings.models import EMBEDDED, Tenant
 from kds_etl.settings.production import Redshift, is_postgresql, is_s3
-from kds_etl.warehouse import duckdb_file
-from kds_etl.warehouse.sql import Column
+from kds_etl.warehouse.sql import Column, quote
 
 # No tenant's id starts with an underscore.
 _NO_TENANT = "_doctor"
 _DISK_FIX = "Check that its folder can be written and that the disk has room."
+_WAREHOUSE_FIXES = {
+    "duckdb": "Close any program that has the file open. If it is damaged, delete it and run with --reset.",
+    "redshift": "Check host and database, and log in as the user that owns the tenant's schemas. "
+    "If they are lost, run each source with --reset.",
+}
 
 
 @dataclass(frozen=True)
@@ -34,7 +40,7 @@ class Finding:
     fix: str | None = None
 
 
-def examine(registry: Registry, root: Path) -> Iterator[Finding]:
+def examine(registry: Registry, root: Path, try_dagster: Callable[[Workspace], str]) -> Iterator[Finding]:
     try:
         workspace = registry.open(root)
     except (KdsEtlError, OSError) as error:
@@ -47,14 +53,22 @@ def examine(registry: Registry, root: Path) -> Iterator[Finding]:
     server_fix = "Check the `ledger` URL, PGPASSWORD, the network, and that the user may create tables there."
     fix = server_fix if is_postgresql(settings.ledger) else _DISK_FIX
     yield (ledger := _try("ledger", partial(_ledger, workspace), fix))
+    if ledger.status == "ok":
+        fix = "Check DAGSTER_HOME, its dagster.yaml, and the variables and database that this names."
+        yield _try("Dagster", partial(try_dagster, workspace), fix)
     for engine in sorted({"duckdb", *(tenant.engine for tenant in settings.tenants.values())}):
         yield _try(f"models for {engine}", partial(_models, workspace, engine), "Correct the model that dbt names.")
+    reachable = {EMBEDDED}
     for name, database in settings.redshift.items():
-        yield from _redshift(workspace, name, database, has_lake=lake.status == "ok")
-    for tenant in settings.tenants.values():
-        if tenant.engine == "duckdb" and lake.status == ledger.status == "ok":
-            fix = "Close any program that has the file open. If it is damaged, delete it and run with --reset."
-            yield _try(f"warehouse of {tenant.id}", partial(_duckdb, workspace, tenant), fix)
+        login, *others = _redshift(workspace, name, database, has_lake=lake.status == "ok")
+        yield from (login, *others)
+        reachable |= {name} if login.status == "ok" else set()
+    for tenant in settings.tenants.values() if lake.status == ledger.status == "ok" else ():
+        fix = "Runs refuse this tenant's input until then. It waits in the lake."
+        yield _try(f"history of {tenant.id}", partial(_history, workspace, registry, tenant), fix)
+        if tenant.warehouse in reachable:
+            probe = partial(_warehouse, workspace, registry, tenant)
+            yield _try(f"warehouse of {tenant.id}", probe, _WAREHOUSE_FIXES[tenant.engine])
     local_inputs: list[str] = []
     for adapter in registry:
         yield from _source(workspace, adapter, local_inputs)
@@ -64,9 +78,8 @@ def examine(registry: Registry, root: Path) -> Iterator[Finding]:
 def _try(check: str, probe: Callable[[], str], fix: str) -> Finding:
     try:
         return Finding(check, "ok", probe())
-    except (KdsEtlError, OSError, DBAPIError) as error:
-        message = str(error.orig if isinstance(error, DBAPIError) else error)
-        return Finding(check, "failed", message.expandtabs(2).strip(), fix)
+    except Exception as error:  # noqa: BLE001 - each library has its own, and the other checks must still run.
+        return Finding(check, "failed", root_message(error).expandtabs(2), fix)
 
 
 def _lake(workspace: Workspace) -> str:
@@ -93,11 +106,33 @@ def _models(workspace: Workspace, engine: str) -> str:
     return f"{len(project.models)} models and {len(project.tests)} tests compile"
 
 
-def _duckdb(workspace: Workspace, tenant: Tenant) -> str:
-    if not duckdb_file(workspace.root, tenant.id).exists():
-        return "its first run will create it"
+def _history(workspace: Workspace, registry: Registry, tenant: Tenant) -> str:
+    for adapter in registry:
+        if tenant.uses(adapter.source_type):
+            check_pairing(workspace, adapter.source_type, tenant.id)
+    return "the ledger and the lake agree"
+
+
+def _warehouse(workspace: Workspace, registry: Registry, tenant: Tenant) -> str:
+    if lacks_file(workspace, tenant):
+        return "its next run will create it"
+    loaded = [adapter.source_type for adapter in registry if _is_loaded(workspace, adapter, tenant)]
     with workspace.warehouse(tenant, read_only=True) as warehouse:
-        return f"{len(warehouse.relations())} tables and views"
+        relations = warehouse.relations()
+        state = WarehouseState(warehouse) if "staging.etl_state" in relations else None
+    if lost := [source for source in loaded if not (state and state[f"inputs:{source}"])]:
+        raise KdsEtlError(f"It lacks the rows of {', '.join(lost)} that the ledger says were loaded.")
+    return f"{len(relations)} tables and views"
+
+
+def _is_loaded(workspace: Workspace, adapter: Adapter, tenant: Tenant) -> bool:
+    """Whether the warehouse should have the source's rows, with no reprocessing due that would bring them."""
+    ledger, source = workspace.ledger, adapter.source_type
+    if not (tenant.uses(source) and ledger.notes.get(source, BUILT_NOTE, tenant.id)):
+        return False
+    current = current_versions(workspace, adapter, tenant, workspace.project(tenant.engine))
+    applied = ledger.notes.get(source, VERSIONS_NOTE, tenant.id)
+    return applied["inputs"] == current["inputs"] and not ledger.checkpoints.waiting(source, tenant.id)
 
 
 def _redshift(workspace: Workspace, name: str, settings: Redshift, *, has_lake: bool) -> Iterator[Finding]:
@@ -106,19 +141,25 @@ def _redshift(workspace: Workspace, name: str, settings: Redshift, *, has_lake: 
     def connected() -> closing[RedshiftWarehouse]:
         return closing(RedshiftWarehouse(settings, _NO_TENANT, lambda: workspace.lake))
 
+    user = ""
+
     def log_in() -> str:
+        nonlocal user
         with connected() as warehouse:
-            return f"logged in as {warehouse.query('select cast(current_user as varchar(128))')[0][0].strip()}"
+            user = warehouse.query("select cast(current_user as varchar(128))")[0][0].strip()
+        return f"logged in as {user}"
 
     def may_create() -> str:
         with connected() as warehouse:
-            [(allowed,)] = warehouse.query("select has_database_privilege(current_database(), 'create')")
+            rights = (f"has_database_privilege(current_database(), '{right}')" for right in ("create", "temp"))
+            [(allowed,)] = warehouse.query(f"select {' and '.join(rights)}")
         if not allowed:
-            raise KdsEtlError("The user may not create schemas.")
-        return "the user may create schemas"
+            raise KdsEtlError("The user may not create schemas, or temporary tables.")
+        return "the user may create schemas and temporary tables"
 
     def round_trip() -> str:
-        key = f"{layout.transfers(_NO_TENANT)}/{secrets.token_hex(8)}.parquet"
+        # Where runs load from, since Redshift's role is allowed the lake layer by layer.
+        key = f"{layout.normalized_days(_NO_TENANT, _NO_TENANT)}/{secrets.token_hex(8)}.parquet"
         with connected() as warehouse:
             try:
                 warehouse.export("(select cast(7 as integer) as n) as probe", key)
@@ -132,7 +173,7 @@ def _redshift(workspace: Workspace, name: str, settings: Redshift, *, has_lake: 
     login = f"user and {settings.password_env}" if settings.password_env else "the role's right to get credentials"
     yield (found := _try(f"redshift.{name}", log_in, f"Check host, port, database, the network, and {login}."))
     if found.status == "ok":
-        grant = f"Run: grant create, temp on database {settings.database} to that user."
+        grant = f"Run: grant create, temp on database {quote(settings.database)} to {quote(user)}"
         yield _try(f"redshift.{name} privileges", may_create, grant)
     if found.status == "ok" and has_lake:
         fix = "Attach `iam_role` to Redshift, let it read and write the lake, and keep the bucket in Redshift's region."

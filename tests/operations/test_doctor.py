@@ -1,11 +1,14 @@
 """`kds-etl doctor`."""
 
+import shutil
+
 import pytest
 
 from kds_etl.demo import brink
 from kds_etl.demo.scenario import Kitchen
 from kds_etl.sources.synthetic_kds.simulation import Restaurant
 from tests.support.changes import ticket
+from tests.support.iam import DEPLOY
 from tests.support.processes import free_port
 from tests.support.site import tenant
 
@@ -44,6 +47,24 @@ def test_a_damaged_warehouse_is_found(new_site):
     assert list(not_ok(site)) == ["warehouse of acme"]
 
 
+def test_a_broken_contract_and_an_error_of_any_library_are_findings(new_site, monkeypatch):
+    site = new_site(tenant(source="file_drop"))
+    (site.root / "contracts").mkdir()
+    (site.root / "contracts/mine.yml").write_text("title: [")
+    monkeypatch.setenv("DAGSTER_HOME", str(site.root / "absent"))
+    found = not_ok(site)
+    assert list(found) == ["Dagster", "file_drop of acme, contracts"]
+    assert "mine.yml is not valid YAML" in found["file_drop of acme, contracts"]
+
+
+def test_a_variable_that_dagster_lacks_is_named_by_any_command(new_site, monkeypatch, tmp_path):
+    shutil.copy(DEPLOY / "dagster.yaml", tmp_path)
+    monkeypatch.setenv("DAGSTER_HOME", str(tmp_path))
+    site = new_site(tenant())
+    for message in not_ok(site)["Dagster"], site.cli("compact", status=2).err:
+        assert ("DAGSTER_POSTGRES_URL" in message, ".py" in message) == (True, False)
+
+
 def test_each_brink_location_is_tried_and_no_token_is_shown(new_site, monkeypatch):
     monkeypatch.setenv("WRONG", "wrong-token")
     with brink.serving([KITCHEN]) as url:
@@ -61,6 +82,21 @@ def test_production_passes_after_a_row_has_gone_through_the_lake(cloud, new_clou
     site = new_cloud_site(cloud, tenant(source="file_drop", settings=f'folder = "s3://{cloud.bucket}/drop"'))
     assert not_ok(site, status=0) == {}
     assert {"unload", "copy"} <= {sql.split()[0] for sql in cloud.redshift.statements}
+    assert site.workspace.lake.folders() == []
+
+
+def test_schemas_that_are_anothers_or_gone_are_found(cloud, new_cloud_site):
+    site = new_cloud_site(cloud, tenant())
+    site.send([ticket("c", 1, 1)])
+    site.run()
+    assert list(not_ok(site, status=0)) == ["several machines"]
+    cloud.redshift.fail_next(r"select \* from .*etl_state", "42501", "permission denied for schema staging_acme")
+    assert "permission denied" in not_ok(site)["warehouse of acme"]
+    cloud.redshift.server.run(cloud.redshift.database, "drop schema staging_acme, curated_acme cascade")
+    assert "lacks the rows of kds_cdc" in not_ok(site)["warehouse of acme"]
+    assert "is gone" in site.cli("query", "--tenant", "acme", "select * from kds_tickets", status=1).err
+    site.run()
+    assert site.rows("select ticket_id from kds_tickets") == [("1",)]
 
 
 def test_redshifts_missing_right_to_the_lake_and_local_parts_are_found(cloud, new_cloud_site):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from kds_etl.identity import IngestionMode, SourceType, Stage
 from kds_etl.ledger.records import FailedPackage
-from kds_etl.pipeline.adapter import Adapter, SourceDescriptor, StageContext, StageResult
+from kds_etl.pipeline.adapter import Adapter, Probe, SourceDescriptor, StageContext, StageResult
 from kds_etl.pipeline.curated import staging_to_curated
 from kds_etl.pipeline.extracting import take_arrivals
 from kds_etl.pipeline.publishing import curated_to_s3
@@ -53,6 +53,15 @@ def _preview(workspace: Workspace, package: FailedPackage) -> list[str]:
     return [*map(describe, own[:_ISSUES_SHOWN]), "", f"A workbook of the issues, for the sender: {workbook}"]
 
 
+def _probes(workspace: Workspace, tenant: Tenant) -> list[Probe]:
+    from kds_etl.sources.file_drop.validation.contracts import load_catalog
+
+    def read() -> str:
+        return f"{len(load_catalog(workspace.root / CONTRACTS_FOLDER).contracts)} can be read"
+
+    return [Probe("contracts", read, "Correct that contract, as docs/contracts.md describes.")]
+
+
 FILE_DROP = Adapter(
     descriptor=SourceDescriptor(SOURCE, SourceType.FILE_DROP, IngestionMode.FILE_DROP, "Exports dropped in a folder."),
     sections=SourceSections(SOURCE, tenant=FileDropSettings),
@@ -69,5 +78,6 @@ FILE_DROP = Adapter(
     arrivals_per_batch=200,
     parsing_inputs=_parsing_inputs,
     preview=_preview,
+    probes=_probes,
     trace=trace,
 )
