@@ -24,12 +24,13 @@ ENV PATH=/opt/venv/bin:$PATH \
     PYTHONUNBUFFERED=1
 RUN useradd --create-home --uid 1000 etl && install -d -o etl /opt/workspace /opt/dagster
 COPY --from=installed /opt/venv /opt/venv
-COPY deploy/dagster.yaml /opt/dagster/
+# A copy keeps its mode, which may admit only its owner.
+COPY --chown=etl deploy/dagster.yaml /opt/dagster/
 WORKDIR /opt/workspace
-COPY workspace.yaml ./
-COPY --from=workspace kds_etl.toml ./
-COPY --from=workspace dbt_project dbt_project
-COPY --from=workspace contract[s] contracts
+COPY --chown=etl workspace.yaml ./
+COPY --chown=etl --from=workspace kds_etl.toml ./
+COPY --chown=etl --from=workspace dbt_project dbt_project
+COPY --chown=etl --from=workspace contract[s] contracts
 USER etl
 # No container ever starts dbt, and a broken model fails the build. This connects to nothing.
 RUN kds-etl compile
