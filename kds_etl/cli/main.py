@@ -53,12 +53,8 @@ def main() -> None:
         click.echo(f"Error: {error}", err=True)
         sys.exit(2 if isinstance(error, UsageError) else 1)
     except Exception as error:
-        from dagster import DagsterInvalidConfigError
         from sqlalchemy.exc import DBAPIError
 
-        if isinstance(error, DagsterInvalidConfigError):
-            click.echo(f"Error: Dagster's settings are wrong: {root_message(error)}", err=True)
-            sys.exit(2)
         if not any(isinstance(link, DBAPIError) for link in (error, error.__cause__)):
             raise
         click.echo(f"Error: the ledger or Dagster's storage cannot be used: {root_message(error)}", err=True)

@@ -8,14 +8,16 @@ import dagster as dg
 import yaml
 from dagster._core.instance.ref import InstanceRef
 
-from kds_etl.errors import UsageError
+from kds_etl.errors import UsageError, root_message
 from kds_etl.pipeline.workspace import Workspace
 
 
 def dagster_home(workspace: Workspace) -> Path:
     """`DAGSTER_HOME` if that is set, or else `data/dagster` with the workspace's `dagster.yaml`."""
     if chosen := os.environ.get("DAGSTER_HOME"):
-        return Path(chosen).expanduser()
+        if not (home := Path(chosen).expanduser().absolute()).is_dir():
+            raise UsageError(f"DAGSTER_HOME is {chosen}, which is not a folder. Create it, or unset the variable.")
+        return home
     home, settings = workspace.data / "dagster", workspace.root / "dagster.yaml"
     if not settings.exists():
         raise UsageError(f"{settings} is missing. `kds-etl init --upgrade` restores it.")
@@ -30,8 +32,15 @@ def open_instance(workspace: Workspace) -> dg.DagsterInstance:
     home = dagster_home(workspace)
     # Dagster creates its SQLite files on first use, which two processes must not do at once.
     with workspace.ledger.locks.hold("dagster-instance"):
-        instance = dg.DagsterInstance.from_ref(InstanceRef.from_dir(str(home), overrides=_in_process_settings(home)))
-        instance.get_runs_count()
+        try:
+            instance = dg.DagsterInstance.from_ref(
+                InstanceRef.from_dir(str(home), overrides=_in_process_settings(home))
+            )
+            instance.get_runs_count()
+        # The last is a class or a database driver that the settings name and that is not installed.
+        except (yaml.YAMLError, dg.DagsterInvalidConfigError, ImportError) as error:
+            advice = " Start a PostgreSQL URL with postgresql+psycopg2://." * ("psycopg" in str(error))
+            raise UsageError(f"{home / 'dagster.yaml'} cannot be used: {root_message(error)}{advice}") from None
         instance.get_dynamic_partitions("")
     return instance
 

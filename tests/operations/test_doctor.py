@@ -65,6 +65,21 @@ def test_a_variable_that_dagster_lacks_is_named_by_any_command(new_site, monkeyp
         assert ("DAGSTER_POSTGRES_URL" in message, ".py" in message) == (True, False)
 
 
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        (None, "not a folder"),
+        ("storage: [", "dagster.yaml cannot be used"),
+        ("storage: {postgres: {postgres_url: 'postgresql+psycopg://etl@127.0.0.1:9/x'}}", "postgresql+psycopg2://"),
+    ],
+)
+def test_a_dagster_home_that_cannot_be_used_is_explained(new_site, monkeypatch, tmp_path, settings, cause):
+    if settings:
+        (tmp_path / "dagster.yaml").write_text(settings)
+    monkeypatch.setenv("DAGSTER_HOME", str(tmp_path if settings else tmp_path / "absent"))
+    assert cause in new_site(tenant()).cli("run", "kds_cdc", status=2).err
+
+
 def test_each_brink_location_is_tried_and_no_token_is_shown(new_site, monkeypatch):
     monkeypatch.setenv("WRONG", "wrong-token")
     with brink.serving([KITCHEN]) as url:
