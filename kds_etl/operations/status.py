@@ -170,8 +170,12 @@ class _Survey:
         for remark in remarks.recent(self._workspace, self._source, tenant.id):
             if not remark.is_error:
                 status.notices.append(f"Warned {ago(datetime.fromisoformat(remark.at))}: {remark.text}")
-            elif not (failure and failure.error == remark.text):
-                retry = f"`{self._run_command(tenant)} --date {remark.business_date}` tries again."
+                continue
+            # Such a failure leaves nothing pending, so no sensor retries it.
+            retry = f"`{self._run_command(tenant)} --date {remark.business_date}` tries again."
+            if failure and failure.error == remark.text:
+                status.notices.append(retry)
+            else:
                 status.problems.append(Problem("incomplete", f"{remark.business_date}: {remark.text}\n{retry}"))
 
     def _has_changed(self, tenant: Tenant, failure: retries.Failure) -> bool:

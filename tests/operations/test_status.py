@@ -137,6 +137,7 @@ def test_a_failed_pull_stays_a_problem_until_that_day_is_pulled(new_site):
     with pytest.raises(KdsEtlError):
         site.run_stages(day, pull=True)
     assert problems(site) == [("acme", "failing")]
+    assert "--date 2026-03-03` tries again" in site.cli("status", status=1).out
     site.workspace.ledger.notes.delete("brink_pos", "failure", "acme")
     remarks.record(site.workspace, Partition("brink_pos", "acme", date(2026, 3, 4)), Stage.EXTRACT_RAW, [])
     said = site.cli("status", status=1).out

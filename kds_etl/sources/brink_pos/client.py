@@ -82,9 +82,9 @@ class Client:
 def _token(variable: str) -> str:
     token = os.environ.get(variable, "").strip()
     if not token:
-        raise BrinkError(f"the environment variable {variable} is not set")
+        raise BrinkError(f"The environment variable {variable} is not set")
     if not re.fullmatch(r"[!-~]+", token):
-        raise BrinkError(f"the environment variable {variable} has spaces or characters that no token has")
+        raise BrinkError(f"The environment variable {variable} has spaces or characters that no token has")
     return token
 
 
