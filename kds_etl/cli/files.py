@@ -8,6 +8,7 @@ import click
 
 from kds_etl.cli.options import json_option, open_workspace
 from kds_etl.cli.output import print_json, print_table, printable
+from kds_etl.counting import counted
 from kds_etl.errors import UsageError
 
 _ISSUES_SHOWN = 100
@@ -54,7 +55,8 @@ def validate(
             if errors + warnings > _ISSUES_SHOWN:
                 click.echo(f"... and {errors + warnings - _ISSUES_SHOWN:,} more, in the diagnostics.")
             for entry in session.entries:
-                rows = f"{entry.rows_read:,} rows read, {entry.rows_passed:,} good, {entry.rows_set_aside:,} set aside"
+                read = counted(entry.rows_read, "row")
+                rows = f"{read} read, {entry.rows_passed:,} good, {entry.rows_set_aside:,} set aside"
                 outcome = (
                     f"{entry.contract.title}, {rows}"
                     if entry.contract and entry.status == Status.CHECKED
@@ -97,7 +99,9 @@ def withdraw(names: tuple[str, ...], tenant_id: str | None) -> None:
     chosen = {file.id: file for name in names for file in named(files, name)}
     decisions.withdraw(workspace, tenant.id, chosen, {file.raw_batch_id for file in chosen.values()})
     for file in chosen.values():
-        click.echo(printable(f"Withdrawing {file.name}: {file.rows:,} rows, {file.first_day} to {file.last_day}."))
+        click.echo(
+            printable(f"Withdrawing {file.name}: {counted(file.rows, 'row')}, {file.first_day} to {file.last_day}.")
+        )
     progress = Progress(workspace)
     with progress.launcher() as launcher:
         launcher.finish_pending(workspace, REGISTRY[SOURCE], {tenant.id})

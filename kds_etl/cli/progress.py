@@ -72,7 +72,7 @@ class Progress:
             raise SystemExit(1)
 
     def _left_waiting(self) -> str:
-        """`--date` and `--tenant` pass over work, and reprocessing shows only once every date is done."""
+        """`--date` and `--tenant` pass over work."""
         if self._failed or not self._adapter:
             return ""
         tenant_ids = sorted({partition.tenant_id for partition in pending_partitions(self._workspace, self._adapter)})

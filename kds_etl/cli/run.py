@@ -79,6 +79,8 @@ def rebuild(source: str | None, tenant_id: str | None) -> None:
 
     workspace = open_workspace()
     chosen = workspace.settings.tenant(tenant_id) if tenant_id else None
+    if source:
+        _tenants(workspace, REGISTRY[source].source_type, tenant_id)
     progress = Progress(workspace)
     with progress.launcher() as launcher:
         for adapter in [REGISTRY[source]] if source else REGISTRY:

@@ -9,6 +9,7 @@ import click
 
 from kds_etl.cli.options import any_tenant_option, json_option, open_workspace
 from kds_etl.cli.output import print_json, printable
+from kds_etl.counting import counted
 from kds_etl.errors import UsageError
 
 if TYPE_CHECKING:
@@ -39,7 +40,7 @@ def _dagster(workspace: "Workspace") -> str:
     from kds_etl.orchestration.instance import dagster_home, open_instance
 
     with open_instance(workspace) as instance:
-        return f"the instance in {dagster_home(workspace)} has {instance.get_runs_count():,} runs"
+        return f"the instance in {dagster_home(workspace)} has {counted(instance.get_runs_count(), 'run')}"
 
 
 @click.command()
@@ -88,7 +89,7 @@ def remove_tenant(tenant_id: str, confirm: str | None) -> None:
         removed += 1
     with open_instance(workspace) as instance:
         if runs := delete_runs(instance, map(str, sources), tenant_id):
-            click.echo(f"Removed {runs:,} Dagster runs")
+            click.echo(f"Removed {counted(runs, 'Dagster run')}")
     if not (removed or runs):
         click.echo(f"Nothing was stored for {tenant_id}.")
     for folder in removal.shared_folders(workspace.lake):

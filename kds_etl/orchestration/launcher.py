@@ -10,14 +10,15 @@ from typing import Self
 import dagster as dg
 
 from kds_etl.identity import Trigger
-from kds_etl.ledger.records import Partition
+from kds_etl.ledger.records import Batch, Partition
 from kds_etl.orchestration.assets import source_assets, source_job
 from kds_etl.orchestration.instance import open_instance
 from kds_etl.orchestration.liveness import fail_abandoned_runs
 from kds_etl.orchestration.partitions import partition_key, run_tags, sync_tenants
 from kds_etl.orchestration.resources import Observer, resources
 from kds_etl.orchestration.specs import accept_previews
-from kds_etl.pipeline.adapter import Adapter
+from kds_etl.pipeline.adapter import Adapter, StageResult
+from kds_etl.pipeline.curated import DEFERRED
 from kds_etl.pipeline.planning import check_business_date, fail_abandoned_batches, pending_partitions
 from kds_etl.pipeline.registry import Registry
 from kds_etl.pipeline.workspace import Workspace
@@ -51,6 +52,7 @@ class Launcher:
     ) -> None:
         self._registry, self._observe, self._on_failure = registry, observe, on_failure
         self._jobs: dict[str, tuple[object, dg.JobDefinition]] = {}
+        self._deferring_tenants: set[str] = set()
         self.instance = open_instance(workspace)
         self.failures = 0
 
@@ -72,7 +74,10 @@ class Launcher:
         dates: Collection[date] | None = None,
         skip: Collection[Partition] = (),
     ) -> None:
-        """Run the pending partitions of these tenants and dates, or of all. A failure stops only its partition."""
+        """Run the pending partitions of these tenants and dates, or of all. A failure stops only its partition.
+
+        A tenant that is being reprocessed gets all its dates, since none reaches curated before the last is staged.
+        """
         failed = set(skip)
         for _ in range(_MOST_PASSES):
             chosen = [
@@ -80,7 +85,9 @@ class Launcher:
                 for partition in pending_partitions(workspace, adapter)
                 if partition not in failed
                 and (tenant_ids is None or partition.tenant_id in tenant_ids)
-                and (dates is None or partition.business_date in dates)
+                and (
+                    dates is None or partition.business_date in dates or partition.tenant_id in self._deferring_tenants
+                )
             ]
             if not chosen:
                 return
@@ -124,11 +131,16 @@ class Launcher:
             definitions = dg.Definitions(
                 assets=assets,
                 jobs=[source_job(adapter, assets)],
-                resources=resources(workspace.root, self._registry, self._observe),
+                resources=resources(workspace.root, self._registry, self._batch_done),
                 executor=dg.in_process_executor,
             )
             self._jobs[adapter.source_type] = version, definitions.resolve_job_def(adapter.source_type)
         return self._jobs[adapter.source_type][1]
+
+    def _batch_done(self, batch: Batch, result: StageResult) -> None:
+        if DEFERRED in result.details:
+            self._deferring_tenants.add(batch.tenant_id)
+        self._observe(batch, result)
 
 
 def user_name() -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import dagster as dg
 
+from kds_etl.counting import counted
 from kds_etl.errors import KdsEtlError
 from kds_etl.operations.compaction import compact
 from kds_etl.orchestration.liveness import SOURCE_TAG
@@ -41,7 +42,7 @@ def apply_retention(
     if policy.keep_runs_days:
         before = datetime.now(UTC) - timedelta(days=policy.keep_runs_days)
         runs = delete_runs(instance, [adapter.source_type for adapter in registry], tenant_id, before)
-        say(f"Deleted {runs:,} Dagster runs older than {policy.keep_runs_days} days.")
+        say(f"Deleted {counted(runs, 'Dagster run')} older than {policy.keep_runs_days} days.")
     if errors:
         raise KdsEtlError("\n".join(errors))
 

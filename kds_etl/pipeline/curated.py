@@ -1,5 +1,6 @@
 """staging_to_curated: decides what each of a source's models must replace, and hands that to the executor."""
 
+from kds_etl.counting import counted
 from kds_etl.errors import PermanentError
 from kds_etl.identity import Stage
 from kds_etl.pipeline.adapter import StageContext, StageResult
@@ -14,6 +15,8 @@ from kds_etl.warehouse.sql import fill, literals
 
 # A ledger note: the version of each model at its last whole build, so that `status` need not open the warehouse.
 BUILT_NOTE = "built"
+# A key in the details of a batch that left its work to a later one.
+DEFERRED = "deferred"
 # In place of a version once two have written rows, so that undoing an edit does not hide the rows that it wrote.
 _MIXED = "mixed"
 
@@ -31,7 +34,7 @@ def staging_to_curated(context: StageContext) -> StageResult:
             )
         waiting = {item.stage for item in ledger.checkpoints.waiting(source_type, context.tenant.id)}
         if state[f"rebuild:{source_type}"] and waiting & set(Stage.STAGING_TO_CURATED.earlier):
-            return StageResult(details={"deferred": "Staging is being refilled. The last partition rebuilds it all."})
+            return StageResult(details={DEFERRED: "Staging is being refilled. The last partition rebuilds it all."})
         result = _execute(context, warehouse, state, models)
     built = {model.name: state[f"built:{model.relation}"] for model in models}
     if built != ledger.notes.get(source_type, BUILT_NOTE, context.tenant.id):
@@ -77,7 +80,9 @@ def _execute(context: StageContext, warehouse: Warehouse, state: WarehouseState,
     report.targets += [TargetReport(m.name, m.template_id, "skipped") for m in models if m.name not in written]
     return StageResult(
         rows={target.name: target.rows_written for target in report.targets},
-        warnings=[f"The dbt test {t.name} found {t.failures:,} rows." for t in report.tests if t.status == "warn"],
+        warnings=[
+            f"The dbt test {t.name} found {counted(t.failures, 'row')}." for t in report.tests if t.status == "warn"
+        ],
         details=report.as_details(),
     )
 

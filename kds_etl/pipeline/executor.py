@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, field
 from datetime import date
 from typing import Any
 
+from kds_etl.counting import counted
 from kds_etl.errors import KdsEtlError, PermanentError
 from kds_etl.ledger.records import utc_now
 from kds_etl.pipeline.state import run_all
@@ -109,7 +110,7 @@ class CuratedExecutor:
                     report.tests.append(CheckReport(check.names[index], status, int(failures or 0)))
             if failed := [test for test in report.tests if test.status == "error"]:
                 step = "A dbt test"
-                raise PermanentError("; ".join(f"{test.name} found {test.failures:,} rows" for test in failed))
+                raise PermanentError("; ".join(f"{t.name} found {counted(t.failures, 'row')}" for t in failed))
             step = "The commit"
 
         try:

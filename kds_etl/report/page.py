@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 
 import jinja2
 
+from kds_etl.counting import counted
 from kds_etl.identity import Stage
 from kds_etl.pipeline import inbox
 from kds_etl.pipeline.reading import reading
@@ -53,7 +54,14 @@ def write_report(workspace: Workspace, tenant: Tenant, period: Period | None, ou
         lstrip_blocks=True,
     )
     html = pages.get_template("page.html").render(
-        {"charts": charts, "findings": findings, "say": wording, "moment": moment, "long_minutes": LONG_SECONDS // 60},
+        {
+            "charts": charts,
+            "findings": findings,
+            "say": wording,
+            "moment": moment,
+            "counted": counted,
+            "long_minutes": LONG_SECONDS // 60,
+        },
         tenant=tenant,
         figures=figures,
         attention=attention,

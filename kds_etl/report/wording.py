@@ -1,4 +1,4 @@
-"""How times, dates and counts are written."""
+"""How times, dates and shares are written."""
 
 from datetime import date
 from decimal import Decimal
@@ -22,10 +22,6 @@ def percent(share: float | None) -> str:
 
 def percent_change(change: Decimal) -> str:
     return f"{change:+z.0%}".replace("-", "\N{MINUS SIGN}")
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def day(value: date) -> str:

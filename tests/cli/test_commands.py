@@ -24,7 +24,7 @@ def test_run_counts_what_it_did_and_a_second_run_finds_nothing(site):
     assert "Nothing was waiting" in site.cli("run", "kds_cdc").out
 
 
-def test_a_run_of_one_date_says_that_a_changed_zone_is_not_yet_applied(new_site):
+def test_a_run_of_one_date_says_what_it_leaves_but_finishes_a_change_of_zone(new_site):
     site, yesterday = new_site(tenant()), utc_now() - timedelta(days=1)
     site.send([ticket("c", 1, 1)])
     site.intake()
@@ -32,13 +32,16 @@ def test_a_run_of_one_date_says_that_a_changed_zone_is_not_yet_applied(new_site)
     [arrival] = inbox.arrivals(lake, "kds_cdc")
     (copy := site.root / "copy").write_bytes(lake.get(arrival.key))
     inbox.deliver(lake, "kds_cdc", "acme", copy, at=yesterday, size=1, name="copy")
+    one_date = "run", "kds_cdc", "--date", yesterday.date()
+    assert "Not yet up to date: acme. `kds-etl run kds_cdc` does" in site.cli(*one_date).out
     site.run()
     site.configure(tenant(timezone="Pacific/Auckland"))
-    said = site.cli("run", "kds_cdc", "--date", yesterday.date())
-    assert f"{yesterday.date()} normalize_load" in said.err
-    assert "Not yet up to date: acme. `kds-etl run kds_cdc` does" in said.out
-    assert "Not yet" not in site.cli("run", "kds_cdc").out
+    assert "Not yet" not in site.cli(*one_date).out
     assert site.rows("select service_date from kds_tickets") == [(date(2026, 3, 4),)]
+
+
+def test_rebuilding_a_source_that_nobody_uses_is_a_wrong_call(site):
+    assert "brink_pos is not enabled" in site.cli("rebuild", "brink_pos", status=2).err
 
 
 def test_batches_chain_from_publishing_back_to_the_rows_raw_batch(site):

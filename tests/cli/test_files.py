@@ -18,5 +18,5 @@ def test_validate_walks_a_folder_with_a_tenants_date_order(new_site, tmp_path):
     site = new_site(tenant(source="file_drop", settings='date_order = "day_first"'))
     (tmp_path / "orders.csv").write_bytes(orders_csv(order(1, opened="16/9/25 13:30")))
     assert "date_order" in site.cli("validate", tmp_path, status=1).out
-    assert "1 rows read, 1 good" in site.cli("validate", tmp_path, "--tenant", "acme").out
+    assert "1 row read, 1 good" in site.cli("validate", tmp_path, "--tenant", "acme").out
     assert not (site.root / "data/lake").exists()

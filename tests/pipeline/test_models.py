@@ -66,7 +66,7 @@ def test_a_new_column_view_mart_and_test_take_effect_on_the_next_run(site):
     (site.root / "dbt_project/tests/assert_mild.sql").write_text(
         "{{ config(severity='warn') }} select * from {{ written_rows(ref('kds_ticket_items')) }} where spice = 'hot'"
     )
-    assert "assert_mild found 1 rows" in site.cli("run", "kds_cdc").err
+    assert "assert_mild found 1 row." in site.cli("run", "kds_cdc").err
     assert site.rows("select ticket_item_id, spice from spicy") == [("500", "hot")]
     assert site.published("busiest", "sum(tickets)") == site.rows("select count(*) from kitchen_tickets")
     site.send([postgres("c", 501, 902, spice=None)])

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import date
 
+from kds_etl.counting import counted
 from kds_etl.errors import UsageError
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.settings.models import Tenant
@@ -57,7 +58,9 @@ def named(files: list[LoadedFile], name: str) -> list[LoadedFile]:
     else:
         raise UsageError(f"No file called {name!r} is loaded. `kds-etl withdraw` with no FILE lists those that are.")
     if len({frozenset(file.content for file in found if file.drop == drop) for drop in {f.drop for f in found}}) > 1:
-        listed = "".join(f"\n  {file.id}  {file.name}, received {file.received}, {file.rows:,} rows" for file in found)
+        listed = "".join(
+            f"\n  {file.id}  {file.name}, received {file.received}, {counted(file.rows, 'row')}" for file in found
+        )
         raise UsageError(f"{name!r} names several files. Give the id of the one to withdraw:{listed}")
     contents = {file.content for file in found}
     return [file for file in files if file.content in contents]

@@ -8,6 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 from duckdb import DuckDBPyConnection, Error
 
+from kds_etl.counting import counted
 from kds_etl.errors import PermanentError
 from kds_etl.lake import layout
 from kds_etl.ledger.records import RawBatch, fingerprint
@@ -177,7 +178,7 @@ class _Normalizer:
         self._append(self._tables[contract.name], rows, identity)
         problems = "select _problem, count(*), min(_file_line) from placed where _problem is not null group by 1"
         for problem, count, line in self._db.execute(problems).fetchall():
-            reason = f"{entry.file}: {count:,} rows, the first on line {line}, {problem}."
+            reason = f"{entry.file}: {counted(count, 'row')}, the first on line {line}, {problem}."
             self._set_aside(file, problem, count, reason, content_id=content_id, rows_passed=entry.rows_passed)
 
     def _append(self, table: StagingTable, select: str, parameters: dict[str, object] | dict[str, str]) -> None:

@@ -14,6 +14,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from kds_etl.counting import counted
 from kds_etl.sources.kds_cdc import limits
 from kds_etl.sources.kds_cdc.formats.dms import POSITIONAL
 from kds_etl.sources.kds_cdc.intake.wrappers import UnreadableError
@@ -52,7 +53,7 @@ class DmsFile:
         except (csv.Error, pa.ArrowException, ValueError, OverflowError) as error:
             raise UnreadableError(f"cannot be read to its end ({error})") from None
         if self._misshapen:
-            raise UnreadableError(f"has {self._misshapen:,} rows that are not as wide as its header. The rest loaded")
+            raise UnreadableError(f"has {counted(self._misshapen, 'row')} not as wide as its header. The rest loaded")
 
     def _parquet(self, path: Path) -> Iterator[dict[str, Any]]:
         file = pq.ParquetFile(path, coerce_int96_timestamp_unit="us")
