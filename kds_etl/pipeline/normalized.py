@@ -18,8 +18,7 @@ if TYPE_CHECKING:
 
 # These files are written once and read once, so nothing is spent on helping later searches.
 _PARQUET = (
-    "format parquet, compression zstd, compression_level 1, write_bloom_filter false, "
-    "dictionary_size_limit 500, row_group_size 32768"
+    "format parquet, compression snappy, write_bloom_filter false, dictionary_size_limit 500, row_group_size 32768"
 )
 
 

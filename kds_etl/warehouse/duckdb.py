@@ -18,6 +18,8 @@ from kds_etl.warehouse.sql import Column, casts, fill, literal, literals
 LOCK_WAIT_SECONDS = 10
 # Below DuckDB's limit of 100 open partitions, past which it would split a day over several files.
 _DAYS_PER_EXPORT = 64
+# A quarter of DuckDB's default. A checkpoint rewrites the groups that a load left part full, on one thread.
+_ROW_GROUP = 32_768
 _PARQUET = "format parquet, compression zstd, compression_level 1"
 
 
@@ -125,7 +127,7 @@ def _connect_when_free(path: Path, read_only: bool) -> duckdb.DuckDBPyConnection
     deadline = time.monotonic() + LOCK_WAIT_SECONDS
     while True:
         try:
-            return connect(path, read_only=read_only)
+            return connect(path, read_only=True) if read_only else _connect_to_write(path)
         except duckdb.IOException as error:
             if "lock" not in str(error):
                 raise
@@ -134,6 +136,15 @@ def _connect_when_free(path: Path, read_only: bool) -> duckdb.DuckDBPyConnection
                     f"Another program has locked {path}. Close it, and use `kds-etl query` to read. {error}"
                 ) from None
             time.sleep(0.2)
+
+
+def _connect_to_write(path: Path) -> duckdb.DuckDBPyConnection:
+    """Attached, since only that can set the size of row groups."""
+    with ExitStack() as on_failure:
+        connection = on_failure.enter_context(connect(":memory:", spill_to=path.with_name(f"{path.name}.tmp")))
+        connection.execute(f"attach {literal(str(path))} as warehouse (row_group_size {_ROW_GROUP}); use warehouse")
+        on_failure.pop_all()
+    return connection
 
 
 @contextmanager
