@@ -1,5 +1,6 @@
 """Commands that run the pipeline."""
 
+import gc
 from datetime import date
 from typing import TYPE_CHECKING
 
@@ -23,6 +24,9 @@ if TYPE_CHECKING:
 @click.option("--follow", is_flag=True, help="Keep running, and load input as it arrives, until SIGTERM or Ctrl-C.")
 def run(source: str, tenant_id: str | None, dates: list[date] | None, reset: bool, follow: bool) -> None:
     """Take in what waits, and finish every pending partition."""
+    if not follow:
+        # More objects than the imports and a run make, so that a short run never stops to collect.
+        gc.set_threshold(500_000)
     from kds_etl.sources.registry import REGISTRY
 
     adapter, workspace = REGISTRY[source], open_workspace()
