@@ -18,8 +18,8 @@ from kds_etl.warehouse.sql import Column, casts, fill, literal, literals
 LOCK_WAIT_SECONDS = 10
 # Below DuckDB's limit of 100 open partitions, past which it would split a day over several files.
 _DAYS_PER_EXPORT = 64
-# A quarter of DuckDB's default. A checkpoint rewrites the groups that a load left part full, on one thread.
-_ROW_GROUP = 32_768
+# Half of DuckDB's default. A checkpoint rewrites the groups that a load left part full, on one thread.
+_ROW_GROUP = 61_440
 _PARQUET = "format parquet, compression zstd, compression_level 1"
 
 
@@ -141,7 +141,8 @@ def _connect_when_free(path: Path, read_only: bool) -> duckdb.DuckDBPyConnection
 def _connect_to_write(path: Path) -> duckdb.DuckDBPyConnection:
     """Attached, since only that can set the size of row groups."""
     with ExitStack() as on_failure:
-        connection = on_failure.enter_context(connect(":memory:", spill_to=path.with_name(f"{path.name}.tmp")))
+        connection = connect(":memory:", spill_to=path.with_name(f"{path.name}.tmp"))
+        on_failure.callback(connection.close)
         connection.execute(f"attach {literal(str(path))} as warehouse (row_group_size {_ROW_GROUP}); use warehouse")
         on_failure.pop_all()
     return connection
