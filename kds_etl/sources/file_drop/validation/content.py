@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from datetime import date
 from decimal import Decimal
 from functools import cached_property, partial
 
@@ -119,10 +120,21 @@ class _Reader:
             if self._header.contract.columns[name].type in ("integer", "decimal"):
                 yield from map(values.cleanse, self._text[name].unique().to_pylist())
 
+    def _date(self, text: str, swapped: set[str]) -> date:
+        if text in swapped:
+            raise OtherDateOrder(
+                "seems to have had its day and month swapped by a spreadsheet: the column's days up to the 12th were "
+                "converted and its later ones were not, so no date in the file can be trusted",
+                "Send the file as it was exported, without saving it again, or write all its dates in one way.",
+            )
+        return values.read_date(text, self._date_order)
+
     def _moments(self, texts: pa.Array, is_date: bool) -> Reading:
         """Days and clocks are read apart, since a million timestamps hold few of either."""
         parts = pc.extract_regex(texts, DAY_AND_CLOCK)
-        day = _each_distinct(parts.field("day"), partial(values.read_date, order=self._date_order), pa.date32())
+        days = parts.field("day")
+        swapped = values.swapped_dates(map(values.cleanse, days.unique().to_pylist()), self._date_order)
+        day = _each_distinct(days, partial(self._date, swapped=swapped), pa.date32())
         clock = _each_distinct(parts.field("clock"), values.read_clock, CLOCK)
         micros, offset = clock.value.flatten()
         has_day, has_clock = day.value.is_valid(), clock.value.is_valid()

@@ -21,8 +21,9 @@ from kds_etl.sources.file_drop.validation.contracts import Catalog, Contract, Ru
 from kds_etl.sources.file_drop.validation.formats import Document, Grid, Opener, is_hidden
 from kds_etl.sources.file_drop.validation.issues import Issue, Refusal
 from kds_etl.sources.file_drop.validation.options import ReadOptions
+from kds_etl.sources.file_drop.validation.overlaps import refuse_overlap
 from kds_etl.sources.file_drop.validation.rules import compile_rule, rules_of
-from kds_etl.sources.file_drop.validation.structure import Header, read_body, recognise
+from kds_etl.sources.file_drop.validation.structure import Body, Header, read_body, recognise
 
 
 class Status(StrEnum):
@@ -66,7 +67,7 @@ class Entry:
 class Ingested:
     entry: Entry
     header: Header
-    text: pa.Table
+    body: Body
     has_typed_cells: bool
 
 
@@ -189,20 +190,21 @@ class Session:
         self._audit.report(entry.id, body.issues)
         self._move(entry, Status.INGESTED, header.contract.title)
         # Letting go of the reading frees the file's bytes.
-        return [Ingested(entry, replace(header, reading=lambda: iter(())), body.text, grid.has_typed_cells)]
+        return [Ingested(entry, replace(header, reading=lambda: iter(())), body, grid.has_typed_cells)]
 
     def _ensure_content(self, files: list[Ingested]) -> list[Future[None]]:
         # SQLite takes as long to store the text as the checks take, so it does that meanwhile.
         exports = [
-            self._exporter.submit(diagnostics.export, self.folder, file.entry.table, file.text) for file in files
+            self._exporter.submit(diagnostics.export, self.folder, file.entry.table, file.body.text) for file in files
         ]
         order = list(self.catalog.contracts)
         passed: dict[str, list[str]] = defaultdict(list)
         for file in sorted(files, key=lambda file: order.index(file.header.contract.name)):
             entry = file.entry
             try:
-                content = read_content(file.text, file.header, self.options.date_order, file.has_typed_cells)
+                content = read_content(file.body.text, file.header, self.options.date_order, file.has_typed_cells)
                 self._audit.db.register(entry.table, content.table)
+                refuse_overlap(self._audit.db, entry.table, file.header.contract, file.body.repeated_headers)
                 for issues in content.unreadable:
                     self._audit.report(entry.id, issues)
                 for rule in rules_of(file.header):

@@ -1,11 +1,11 @@
-"""Finds a grid's header, recognises its contract by it, and takes the rows below as text."""
+"""Finds a grid's header, recognises its contract by it, and takes its rows as text."""
 
 import re
 from array import array
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from itertools import chain, islice
+from itertools import chain, islice, takewhile
 from operator import itemgetter
 
 import pyarrow as pa
@@ -22,6 +22,8 @@ HEAD_ROWS = 50
 CHUNK_ROWS = 500
 ROW = pa.list_(pa.string())
 TOTALS_LABEL = re.compile(r"\W*(grand |sub[ -]?)?(totals?|sum)\b(\s*\(.*\))?\W*", re.IGNORECASE)
+# Enough of a value to tell a row of data from a title.
+LOOKS_LIKE = {"date": re.compile(r"^\s*\d+[-/. ]\w+[-/. ]\d+"), "timestamp": re.compile(r"\d:\d\d")}
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,8 @@ class Body:
     text: pa.Table
     issues: list[Issue] = field(default_factory=list)
     malformed_rows: int = 0
+    # The lines on which the header comes again.
+    repeated_headers: list[int] = field(default_factory=list)
 
 
 def recognise(grid: Grid, catalog: Catalog, options: ReadOptions) -> Header | IgnoredReports:
@@ -141,7 +145,7 @@ def _incomplete(header: Header) -> Refusal:
 
 def read_body(header: Header) -> Body:
     rows = header.reading()
-    next(line for line, _ in rows if line == header.line)
+    above = [row for row in takewhile(lambda row: row[0] < header.line, rows) if any(row[1])]
     head = list(islice(rows, HEAD_ROWS))
     screen = _Screen(header, [cells for _, cells in head])
     # The extra position keeps the result a tuple when the contract has one column.
@@ -150,7 +154,8 @@ def read_body(header: Header) -> Body:
     lines = array("q")
     kept: list[tuple[str, ...]] = []
     chunks = []
-    for line, cells in chain(head, rows):
+    # Sorting a table can take its header along, and leave data where titles would be.
+    for line, cells in chain((row for row in above if screen.is_no_title(row[1])), head, rows):
         # Nearly every row has the usual width and a digit in its date. Only the others need a closer look.
         if (len(cells) == width and is_plain(cells[anchor])) or screen.admits(line, cells):
             lines.append(line)
@@ -161,7 +166,7 @@ def read_body(header: Header) -> Body:
     picked = pa.chunked_array([*chunks, pa.array(kept, ROW)])
     columns = {name: pc.list_element(picked, n).combine_chunks() for n, name in enumerate(header.positions)}
     numbers = pa.Array.from_buffers(pa.int64(), len(lines), [None, pa.py_buffer(lines)])
-    body = Body(pa.table({"_line": numbers, **columns}), screen.issues, screen.malformed_rows)
+    body = Body(pa.table({"_line": numbers, **columns}), screen.issues, screen.malformed_rows, screen.repeated_headers)
     if not body.text.num_rows and not body.malformed_rows:
         fix = "Check the period that was exported, unless nothing happened in it."
         body.issues.append(Issue("no_rows", "The file has a header and no rows.", fix, severity="warning"))
@@ -177,7 +182,7 @@ class _Screen:
         columns = header.contract.columns
         required = sorted(header.contract.required, key=lambda name: columns[name].required is not True)
         dated = [name for name in required if columns[name].type in ("date", "timestamp")]
-        self._is_dated = bool(dated)
+        self._date_shape = LOOKS_LIKE[columns[dated[0]].type] if dated else None
         self.anchor = header.positions[(dated or required)[0]]
         self.is_plain: Callable[[str], object] = re.compile(r"\d").search if dated else self._is_no_label
         # Spare separators are padding only when rows agree on them. On one row they are an unquoted comma.
@@ -186,9 +191,19 @@ class _Screen:
         self.width = usual if usual >= len(self._keys) and 2 * count > max(widths.total(), 2) else len(header.cells)
         self.issues: list[Issue] = []
         self.malformed_rows = 0
+        self.repeated_headers: list[int] = []
+
+    def is_no_title(self, cells: list[str]) -> bool:
+        if not self._date_shape or len(cells) < len(self._keys) or not self._date_shape.search(cells[self.anchor]):
+            return False
+        positions = self._header.positions.values()
+        return 2 * sum(bool(cells[n].strip()) for n in positions) > len(positions)
 
     def admits(self, line: int, cells: list[str]) -> bool:
-        if not cleanse("".join(cells)) or self._is_header(line, cells):
+        if not cleanse("".join(cells)):
+            return False
+        if self._is_header(line, cells):
+            self.repeated_headers.append(line)
             return False
         if self._is_totals(cells):
             fix = "Nothing, unless the row is data: then fill in its other columns."
@@ -222,7 +237,7 @@ class _Screen:
         labels = {n for n, cell in enumerate(cells) if TOTALS_LABEL.fullmatch(cell)}
         if not labels:
             return False
-        if self._is_dated:
+        if self._date_shape:
             return self.anchor in labels or self.anchor >= len(cells) or not cells[self.anchor].strip()
         return not any(re.search(r"[^\W\d]", cell) for n, cell in enumerate(cells) if n not in labels)
 

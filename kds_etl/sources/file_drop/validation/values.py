@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import date
 from decimal import Decimal
 from functools import cache
@@ -125,9 +126,10 @@ def _spelled_number(text: str, mark: str | None) -> Decimal:
     raise BadValue("is not a number", "Write a number, such as 12.50, with no words or units.")
 
 
-BOOLEANS = dict.fromkeys(["true", "t", "yes", "y", "1", "1.0"], True) | dict.fromkeys(
-    ["false", "f", "no", "n", "0", "0.0"], False
-)
+# A spreadsheet saves these in its own language.
+TRUE = "true t yes y 1 1.0 wahr vrai verdadero verdadeiro vero waar"
+FALSE = "false f no n 0 0.0 falsch faux falso onwaar"
+BOOLEANS = dict.fromkeys(TRUE.split(), True) | dict.fromkeys(FALSE.split(), False)
 
 
 def read_boolean(text: str) -> bool:
@@ -170,6 +172,30 @@ def read_date(text: str, order: DateOrder) -> date:
         if day:
             return day
     raise BadValue("is not a date", DATE_FIX)
+
+
+def swapped_dates(texts: Iterable[str], order: DateOrder) -> set[str]:
+    """Those of a column's dates whose day and month a spreadsheet set to the other order seems to have swapped.
+
+    It converts each date with a day up to 12, wrongly, and leaves the others as text. A workbook then holds the
+    converted ones as dates, which come here year first.
+    """
+    converted: dict[str, date] = {}
+    left: list[date] = []
+    for text in texts:
+        with suppress(BadValue):
+            if re.fullmatch(r"\d{4}-\d\d-\d\d", text):
+                converted[text] = read_date(text, order)
+            elif re.fullmatch(r"\d\d?[-/.]\d\d?[-/.]\d+", text):
+                left.append(read_date(text, order))
+    if not left or any(day.day <= 12 for day in left) or any(day.day > 12 for day in converted.values()):
+        return set()
+    as_read = [*left, *converted.values()]
+    restored = [*left, *(date(day.year, day.day, day.month) for day in converted.values())]
+    # A few dates that were typed year first by hand fit among the others better as they stand.
+    if len(converted) <= 12 and max(as_read) - min(as_read) < max(restored) - min(restored):
+        return set()
+    return {text for text, day in converted.items() if day.day != day.month}
 
 
 def _date(year: str, month: str, day: str) -> date | None:

@@ -31,6 +31,11 @@ SAVED = {
     "decimal commas": b"sep=;\n" + as_csv(TABLE, delimiter=";").replace(b".", b",").replace(b"1200", b"1.200"),
     "spaces": as_csv(TABLE, quoting=1).replace(b",", b", "),
     "titles": b"Orders for August\nMade by,Toast\n\n" + as_csv(TABLE),
+    "padded titles": as_csv(
+        [["Printed", "", "9/18/25 1:30", "", "", ""], ["From", "9/16/25", "9/17/25", *"abc"], *TABLE]
+    ),
+    "header sorted between the rows": as_csv([["Orders"], ROWS[0], ORDERS, ROWS[1]]),
+    "header sorted last": as_xlsx(data=[*TYPED, ORDERS]),
     "headers": as_csv([[f" {name.upper()} " for name in ORDERS[::-1]], *(row[::-1] for row in ROWS)]),
     "clutter": as_csv([ORDERS, ROWS[0], [], [""] * 6, ORDERS, ROWS[1], ["Total", "3", "", "", "1203.50", ""]]),
     "trailing separators": as_csv([ORDERS, *([*row, ""] for row in ROWS)]),
@@ -109,6 +114,25 @@ def test_one_date_in_the_other_order_refuses_the_file(check):
     refused = check(content)
     assert (refused.errors, refused.rows) == ([("date_order", 3)], [])
     assert [at.month for at in check(content, date_order="day_first").column("opened_at")] == [4, 4]
+
+
+def test_dates_that_a_spreadsheet_swapped_refuse_the_file(check):
+    def workbook(converted, left):
+        return as_xlsx(data=[ORDERS, order(1, opened=left), order(2, opened=datetime.fromisoformat(converted))])
+
+    assert check(workbook("2025-12-09 13:30", "9/13/25 1:30 PM")).errors == [("date_order", 3)]
+    assert check(workbook("2025-12-09 13:30", "13/9/25 13:30"), date_order="day_first").errors == [("date_order", 3)]
+    for converted, left in (("09-12", "9/13"), ("09-09", "9/13"), ("12-09", "9/11"), ("12-19", "9/13")):
+        assert check(workbook(f"2025-{converted} 13:30", f"{left}/25 1:30 PM")).errors == []
+
+
+def test_joined_downloads_are_refused_only_if_they_overlap(check):
+    first = orders_csv(order(1), order(2), order(3))
+    [issue] = check(first + orders_csv(order(4), order(2, "1"), order(3))).issues
+    assert (issue["rule"], issue["line"]) == ("overlap", 5)
+    assert "line 7 repeats line 3" in issue["message"]
+    for rows in ([order(3), order(4)], [order(1, location="West"), order(2, location="West")]):
+        assert len(check(first + orders_csv(*rows)).rows) == 5
 
 
 REFUSED = {

@@ -126,3 +126,7 @@ def test_zones_are_known_by_squares_names():
 
 def test_text_that_looks_the_same_is_the_same():
     assert values.cleanse(" Cafe\u0301\u00a0 Pen\u0303a\u200b\x00") == "Café Peña"
+
+
+def test_true_and_false_are_read_in_the_spreadsheets_language():
+    assert [values.read_boolean(text) for text in ("TRUE", "WAHR", "FAUX", "FALSO")] == [True, True, False, False]
