@@ -1,23 +1,47 @@
-{#- The rows of a dropped export that count: of the files not replaced, the latest to hold each row. -#}
+{#-
+    The rows of a dropped export that count, from the files not replaced. A natural key has as many rows as any one
+    file gives it. Where files share a key, equal rows are one row, since filtering or sorting a file changes their
+    occurrences. The others pair off by occurrence, and the later file wins. `_row_id` numbers the rows that are left.
+-#}
 {% macro export_current_rows(export) -%}
-    select *
+    {%- set key = "location_id, service_date, left(_row_key, 32)" -%}
+    {%- set values = [key] -%}
+    {%- for table in (graph.sources.values() if execute else []) -%}
+        {%- if (table.source_name, table.name) == ('file_drop', export) -%}
+            {%- for name in table.columns %}{% do values.append(adapter.quote(name)) %}{% endfor -%}
+        {%- endif -%}
+    {%- endfor -%}
+    select ranked.*, left(_row_key, 33) || cast(_place as varchar(15)) as _row_id
     from (
         select
-            exported.*,
+            compared.*,
             row_number() over (
-                partition by exported.location_id, exported.service_date, exported._row_key
-                order by exported._file_order desc
-            ) as _recency
-        from {{ source('file_drop', export) }} as exported
-        where {{ in_changed_keys(['exported.location_id', 'exported.service_date']) }} and not exists (
-            select 1
-            from {{ source('file_drop', 'exclusions') }} as excluded
-            where excluded.file_id = exported._file_id
-                and excluded.location_id = exported.location_id
-                and excluded.service_date = exported.service_date
-        )
+                partition by {{ key }} order by _repeat, _recency, _file_order desc, _file_line
+            ) as _place,
+            sum(case when _recency = 1 then 1 else 0 end) over (partition by {{ key }}) as _places
+        from (
+            select
+                live.*,
+                row_number() over (partition by {{ values | join(', ') }}, _copy order by _file_order desc) as _repeat,
+                row_number() over (
+                    partition by location_id, service_date, _row_key order by _file_order desc
+                ) as _recency
+            from (
+                select
+                    exported.*,
+                    row_number() over (partition by {{ values | join(', ') }}, _file_id order by _file_line) as _copy
+                from {{ source('file_drop', export) }} as exported
+                where {{ in_changed_keys(['exported.location_id', 'exported.service_date']) }} and not exists (
+                    select 1
+                    from {{ source('file_drop', 'exclusions') }} as excluded
+                    where excluded.file_id = exported._file_id
+                        and excluded.location_id = exported.location_id
+                        and excluded.service_date = exported.service_date
+                )
+            ) as live
+        ) as compared
     ) as ranked
-    where _recency = 1
+    where _place <= _places
 {%- endmacro %}
 
 {#- The locations and service dates that a run's files cover, for analyses/<model>_keys.sql. -#}

@@ -5,7 +5,7 @@ with items as (
 select
     items.location_id,
     items.service_date,
-    items._row_key as row_id,
+    items._row_id as row_id,
     items.transaction_id,
     items.occurred_at,
     items.event_type,

@@ -5,7 +5,7 @@ with timings as (
 select
     timings.location_id,
     timings.service_date,
-    timings._row_key as row_id,
+    timings._row_id as row_id,
     timings.check_number,
     timings.station,
     timings.expediter_level,

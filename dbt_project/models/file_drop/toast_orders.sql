@@ -5,7 +5,7 @@ with orders as (
 select
     orders.location_id,
     orders.service_date,
-    orders._row_key as row_id,
+    orders._row_id as row_id,
     orders.order_number,
     orders.opened_at,
     orders.closed_at,

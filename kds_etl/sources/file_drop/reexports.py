@@ -4,6 +4,7 @@ Exports have no dependable ids, so a row is its natural key and its occurrence i
 double a corrected row, and replacing the day would lose rows to a partial export.
 """
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
@@ -92,8 +93,8 @@ def stakes(held: Exclusion) -> str:
     ours = held.part.money_by_row
     theirs = {key: money for other in held.others for key, money in other.money_by_row.items()}
 
-    def amount(rows: Mapping[str, Decimal | None], without: Mapping[str, object]) -> str:
-        amounts = [money for key, money in rows.items() if key not in without]
+    def amount(rows: Mapping[str, Decimal | None], without: Mapping[str, Decimal | None]) -> str:
+        amounts = _surplus(rows, without)
         count = f"{len(amounts):,} row{'s' * (len(amounts) != 1)}"
         return count if held.part.money is None else f"{count} ({sum(filter(None, amounts)):,.2f})"
 
@@ -101,3 +102,18 @@ def stakes(held: Exclusion) -> str:
         f"{held.part.location_id} on {held.part.service_date}: it has {amount(ours, {})}, lacks {amount(theirs, ours)} "
         f"of {' and '.join(other.file_name for other in held.others)}, and brings {amount(ours, theirs)} new."
     )
+
+
+def _surplus(rows: Mapping[str, Decimal | None], others: Mapping[str, Decimal | None]) -> list[Decimal | None]:
+    """The amounts of the rows that `others` lacks. Among rows with one natural key, equal amounts pair first."""
+    lacking = Counter(key.partition("-")[0] for key in rows.keys() - others.keys())
+    unpaired = Counter((key.partition("-")[0], money) for key, money in others.items())
+    amounts = []
+    for key, money in sorted(rows.items(), key=lambda row: (row[0] in others, row[0])):
+        natural = key.partition("-")[0]
+        if unpaired[natural, money]:
+            unpaired[natural, money] -= 1
+        elif lacking[natural]:
+            lacking[natural] -= 1
+            amounts.append(money)
+    return amounts

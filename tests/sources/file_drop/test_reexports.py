@@ -6,7 +6,7 @@ from kds_etl.pipeline.planning import pending_partitions
 from kds_etl.pipeline.replay import replay
 from kds_etl.sources.file_drop.adapter import FILE_DROP
 from kds_etl.sources.file_drop.decisions import decide
-from tests.support.exports import order, orders_csv
+from tests.support.exports import KITCHEN, SQUARE, as_csv, order, orders_csv
 from tests.support.site import tenant
 
 # For each location, its files in order: the amount of each order number.
@@ -94,3 +94,27 @@ def test_withdrawing_a_file_leaves_things_as_if_it_had_never_come(site):
     assert "several files" in site.cli("withdraw", "corrected0.csv", status=2).err
     assert "No file" in site.cli("withdraw", "resent2.csv", status=2).err
     assert site.cli("withdraw").out.count("corrected0.csv") == 2
+
+
+def test_adding_a_filtered_export_pairs_the_rows_of_one_key_by_their_values(new_dropbox):
+    def items(**amounts):
+        rows = [(item, amount) for item, each in amounts.items() for amount in each]
+        return as_csv([SQUARE, *(["2025-09-16", "13:30", "", *row, "0", "t1", "", "Main"] for row in rows)])
+
+    def tickets(*minutes):
+        return as_csv([KITCHEN, *(["Main", "1", "Grill", "", "9/16/25 13:30", "", f"{n} min"] for n in minutes)])
+
+    site = new_dropbox()
+    site.load({"a.csv": items(filtered=[5, 7], corrected=[10, 30], twice=[2, 2]), "k.csv": tickets(1, 2)})
+    site.load({"b.csv": items(filtered=[7], corrected=[20], twice=[2]), "l.csv": tickets(2)})
+    assert "lacks 3 rows (37.00)" in held(site)["b.csv"].reason
+    for package in site.failed():
+        decide(site.workspace, package, "add")
+        replay(site.workspace, FILE_DROP, package)
+    site.run("file_drop")
+    assert sorted(site.published("square_items", "net_sales")) == [(2,), (2,), (5,), (7,), (20,), (30,)]
+    [(kept, quick), (_, slow)] = site.rows("select ticket_id, ticket_seconds from kitchen_tickets order by 2")
+    assert (quick, slow) == (60, 120)
+    traced = site.cli("trace", "--tenant", "acme", kept).out
+    assert "k.csv, line 2" in traced
+    assert "k.csv, line 3" not in traced
