@@ -49,9 +49,11 @@ def withdraw(workspace: Workspace, tenant_id: str, file_ids: Collection[str], ra
     """The next run takes the files' rows out, and decides their days again."""
     ledger = workspace.ledger
     with workspace.source_lock(SOURCE, tenant_id):
-        # An earlier file that these had corrected has its bad rows to answer for again.
+        # An earlier file that these had corrected or placed has its rows that were set aside to answer for again.
         cleared = ledger.packages.find(source_type=SOURCE, tenant_id=tenant_id, resolution=REPLAYED)
-        corrected = {package.raw_batch_id for package in cleared if "rows_read" in package.details}
+        corrected = {
+            package.raw_batch_id for package in cleared if {"rows_read", "rows_passed"} & package.details.keys()
+        }
         for batch_id in {*raw_batch_ids, *corrected}:
             ledger.checkpoints.rewind(SOURCE, tenant_id, Stage.NORMALIZE_LOAD, batch_id=batch_id)
         ledger.notes.put(SOURCE, _WITHDRAWN, tenant_id, sorted({*withdrawn(ledger, tenant_id), *file_ids}))

@@ -56,7 +56,7 @@ class _Loader:
         self._count_duplicates(exclusions)
         self._set_aside(held)
         self._clear_corrected(exclusions)
-        self._clear_placed(part for parts in days.values() for part in parts)
+        self._clear_placed()
         self._rewind_later(days.values())
 
     def _on_new_days(self, table: str) -> str:
@@ -175,15 +175,16 @@ class _Loader:
             if 0 < package.details.get("rows_read", 0) <= replacing[package.details["file_id"]]:
                 self._ledger.packages.resolve(package.id, REPLAYED)
 
-    def _clear_placed(self, parts: Iterable[Part]) -> None:
+    def _clear_placed(self) -> None:
         """Nor do rows that had no place, once their file has been dropped again where all its rows have one."""
-        placed: Counter[tuple[str, str, str]] = Counter()
-        for part in (part for part in parts if not part.is_withdrawn):
-            placed[part.raw_batch_id, part.file_id, part.content_id] += part.row_count
-        newest = {(content_id, rows): batch_id for (batch_id, _, content_id), rows in sorted(placed.items())}
+        placed = f"""
+            select _etl_batch_id, sum(row_count) from {self._days.sql_name}
+            where content_id = ${{content_id}} and not is_withdrawn group by _etl_batch_id, file_id"""
         for package in self._ledger.packages.unresolved(source_type=SOURCE, tenant_id=self._tenant_id):
-            file = package.details.get("content_id", ""), package.details.get("rows_passed", 0)
-            if file in newest and newest[file] > (package.raw_batch_id or ""):
+            if (content_id := package.details.get("content_id")) and any(
+                batch_id > package.raw_batch_id and rows == package.details["rows_passed"]
+                for batch_id, rows in self._warehouse.query(placed, {"content_id": content_id})
+            ):
                 self._ledger.packages.resolve(package.id, REPLAYED)
 
     def _rewind_later(self, days: Iterable[list[Part]]) -> None:

@@ -128,6 +128,11 @@ def test_rows_with_no_location_clear_when_their_file_is_dropped_again_in_its_fol
     assert len(site.failed()) == 2
     site.load({"west/orders.csv": NO_LOCATION})
     assert (site.failed(), site.rows("select location_id, net_sales from sales_daily")) == ([], [("west", 5)])
+    site.load({"other.csv": orders_csv(order(1))})
+    site.cli("withdraw", "other.csv")
+    assert site.failed() == []
+    site.cli("withdraw", "west/orders.csv")
+    assert len(site.failed()) == 2
 
 
 def test_the_only_location_keeps_its_files_when_a_second_opens(new_dropbox):
