@@ -92,6 +92,13 @@ CASES = {
         [postgres("r", "v", 5000, at=50), postgres("u", "v", 4900, at=20, quantity=2)],
         {"quantity": 2},
     ),
+    "a key changed by a transaction open when the snapshot began": (
+        [
+            postgres("r", "gone8", 5000, at=50, note="long"),
+            *(postgres("d", "gone8", 4950, at=20), postgres("c", "v2", 4950, at=20, note=UNAVAILABLE)),
+        ],
+        {"note": "long"},
+    ),
     "a change before the snapshot began": (
         [postgres("u", "w", 4000, at=5, quantity=2), postgres("u", "w", 4001, at=6), postgres("r", "w", 5000, at=10)],
         {"quantity": 1},

@@ -18,7 +18,7 @@ Change = dict[str, Any]
 _HAS_GAPS = "_cdc_op = 'c' and _cdc_unsent is not null"
 
 
-def inherit_values(load: StagingLoad, table: StagingTable) -> None:
+def inherit_values(load: StagingLoad, table: StagingTable, marks: StagingTable) -> None:
     warehouse, key = load.warehouse, names(table.key)
     creates = f"select {key}, _cdc_origin, {_event()} as _cdc_event from {table.sql_name} where {_HAS_GAPS}"
     if not warehouse.temp_table("etl_moves", creates):
@@ -26,7 +26,11 @@ def inherit_values(load: StagingLoad, table: StagingTable) -> None:
     same_key = " and ".join(f"k.{quote(name)} = change.{quote(name)}" for name in table.key)
     columns = [column.name for column in table.columns]
     rows = warehouse.query(
-        f"""select {names(columns)}, {_event()} from {table.sql_name} as change
+        f"""select {names(columns)}, {_event()}, _cdc_began_at from {table.sql_name} as change
+            left join (
+                select _cdc_origin as _cdc_source, _cdc_position as _cdc_place, min(_cdc_committed_at) as _cdc_began_at
+                from {marks.sql_name} where _cdc_op = 'r' group by _cdc_origin, _cdc_position
+            ) as began on _cdc_origin = _cdc_source and _cdc_position = _cdc_place
             where exists (
                 select 1 from (
                     select {key} from etl_moves
@@ -36,7 +40,7 @@ def inherit_values(load: StagingLoad, table: StagingTable) -> None:
                 ) as k where {same_key}
             )"""
     )
-    changes = [dict(zip([*columns, "_cdc_event"], row, strict=True)) for row in rows]
+    changes = [dict(zip([*columns, "_cdc_event", "_cdc_began_at"], row, strict=True)) for row in rows]
     for change, values in _completed(table, changes):
         types = {column.name: column.data_type for column in table.declared}
         sets = ", ".join(f"{quote(name)} = cast(${{value_{n}}} as {types[name]})" for n, name in enumerate(values))
@@ -56,12 +60,30 @@ def _event() -> str:
     return f"case when {is_sql_server} then {without_serial} else _cdc_position end"
 
 
+def _in_order(table: StagingTable, changes: list[Change]) -> list[Change]:
+    """As in the macro `cdc_ordered`, a snapshot row moves ahead of the changes that committed after it began."""
+    streamed: defaultdict[tuple[Any, ...], list[Change]] = defaultdict(list)
+    for change in changes:
+        if change["_cdc_op"] != "r" and change["_cdc_committed_at"]:
+            streamed[tuple(change[name] for name in table.key)].append(change)
+
+    def place(change: Change) -> tuple[str, bool, int]:
+        position = change["_cdc_position"]
+        if began_at := change["_cdc_began_at"]:
+            others = streamed[tuple(change[name] for name in table.key)]
+            first = min((c["_cdc_position"] for c in others if c["_cdc_committed_at"] > began_at), default=position)
+            position = f"{first[:-1]}0{position}" if first < position else position
+        return position, change["_cdc_op"] != "d", change["_cdc_arrival"]
+
+    return sorted(changes, key=place)
+
+
 def _completed(table: StagingTable, changes: list[Change]) -> list[tuple[Change, dict[str, Any]]]:
     """Replays the changes, and gives each create whose gaps should hold other values than they do."""
     rows: dict[tuple[Any, ...], Change] = {}
     deleted: defaultdict[tuple[str, str], list[Change]] = defaultdict(list)
     completed = []
-    for change in sorted(changes, key=lambda c: (c["_cdc_position"], c["_cdc_op"] != "d", c["_cdc_arrival"])):
+    for change in _in_order(table, changes):
         key, event = tuple(change[name] for name in table.key), (change["_cdc_origin"], change["_cdc_event"])
         if change["_cdc_op"] == "d":
             deleted[event].append(rows.pop(key, {}))

@@ -35,7 +35,10 @@ def _append_changes(load: StagingLoad) -> None:
             load.append(table)
         # An update that changes a key is one message and two rows.
         load.count_loaded(table, "count(distinct _cdc_arrival)")
-        inherit_values(load, table)
+    # One table's snapshot rows may show that the snapshot of another began earlier.
+    for table in load.context.staging_tables if marks in load.tables else load.tables:
+        if table is not marks:
+            inherit_values(load, table, marks)
 
 
 def _account_for_verdicts(load: StagingLoad, table: StagingTable) -> None:
