@@ -11,14 +11,18 @@
         from ({{ cdc_changes(table, key, columns) }}) as changes
     ) as ranked
     left join (
-        select _cdc_origin, max(_cdc_position) as _cdc_position
+        select _cdc_origin, max(_cdc_position) as _cdc_position, max(_cdc_seen_at) as _cdc_seen_at
         from ({{ cdc_truncates(table) }}) as all_truncates
         group by _cdc_origin
     ) as truncated on ranked._cdc_origin = truncated._cdc_origin
     where
         ranked._cdc_age = 1
         and ranked._cdc_op <> 'd'
-        and ranked._cdc_order >= coalesce(truncated._cdc_position, '')
+        and (
+            ranked._cdc_order >= coalesce(truncated._cdc_position, '')
+            {#- A load row has no position, which the 0 after its epoch says, so only its time can place it. #}
+            or (substring(ranked._cdc_order, 4, 1) = '0' and ranked._cdc_seen_at > truncated._cdc_seen_at)
+        )
 {%- endmacro %}
 
 

@@ -104,3 +104,16 @@ def test_a_late_truncate_empties_only_its_own_table_database_and_past(new_site):
     assert site.rows(QUANTITIES) == [("2", 1), ("3", 1)]
     assert sorted(site.published("kds_ticket_items", "ticket_item_id")) == [("2",), ("3",)]
     assert site.rows("select count(*) from kds_stations") == [(1,)]
+
+
+def test_a_truncate_spares_the_rows_that_dms_loads_after_it(new_site):
+    def sent_at(minute, operation, key):
+        message = dms(operation, key, None)
+        message["metadata"]["timestamp"] = f"2026-03-03T18:0{minute}:00Z"
+        return message
+
+    site = new_site(tenant(settings='schemas = ["kds"]'))
+    truncate = {"control": {}, "metadata": sent_at(2, "truncate-table", 0)["metadata"] | {"record-type": "control"}}
+    site.send([sent_at(1, "load", "before"), truncate, sent_at(3, "load", "after")])
+    site.run()
+    assert site.rows("select ticket_item_id from kds_ticket_items") == [("after",)]
