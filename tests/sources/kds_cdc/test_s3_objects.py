@@ -75,6 +75,14 @@ def test_a_header_and_parquet_name_their_columns(site):
     ]
 
 
+def test_a_32_bit_float_keeps_its_digits(site):
+    parquet, price = io.BytesIO(), pa.array([4.1], pa.float32())
+    pq.write_table(pa.table({"location_id": [7], "id": [1], "unit_price": price}), parquet)
+    site.send([site.upload(f"{FOLDER}/LOAD00000001.parquet", parquet.getvalue())])
+    site.run()
+    assert site.rows("select unit_price from kds_ticket_items") == [(Decimal("4.10"),)]
+
+
 def test_the_extended_clients_payload_and_json_lines_are_read(site):
     site.upload("payload", json.dumps(postgres("c", 1, 1)))
     pointer = ["software.amazon.payloadoffloading.PayloadS3Pointer", {"s3BucketName": site.bucket, "s3Key": "payload"}]

@@ -61,8 +61,7 @@ class DmsFile:
         if sum(group.total_byte_size for group in groups) > limits.OBJECT_BYTES:
             raise UnreadableError(f"unpacks to more than the limit of {limits.OBJECT_BYTES >> 20:,} MiB")
         for batch in file.iter_batches(_ROWS_AT_ONCE):
-            # Python's times hold microseconds.
-            columns = [c.cast(pa.string()) if pa.types.is_temporal(c.type) else c for c in batch.columns]
+            columns = list(map(_for_python, batch.columns))
             yield from map(self._named, pa.record_batch(columns, batch.schema.names).to_pylist())
 
     def _csv(self, path: Path) -> Iterator[dict[str, Any]]:
@@ -112,6 +111,13 @@ class DmsFile:
             "commit-timestamp": None if self._is_load else at,
         }
         return {"data": data, "metadata": metadata}
+
+
+def _for_python(column: pa.Array) -> pa.Array:
+    """Python's times hold only microseconds, and its floats would make 4.099999904632568 of a 32-bit 4.1."""
+    if pa.types.is_float32(column.type):
+        return column.cast(pa.string()).cast(pa.float64())
+    return column.cast(pa.string()) if pa.types.is_temporal(column.type) else column
 
 
 def _as_text(value: object) -> str:
