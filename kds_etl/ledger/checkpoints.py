@@ -78,6 +78,15 @@ class Checkpoints:
         with self._engine.connect() as connection:
             return list(connection.scalars(query.where(_raw.batch_id.in_(counted)).order_by(_raw.number)))
 
+    def with_rows_to_stage(self, raw_batch_ids: Sequence[str]) -> list[str]:
+        """Those of the raw batches that had input left once they were normalized."""
+        step = checkpoints.c
+        left = sa.func.sum(step.received - step.duplicate - step.ignored - step.set_aside)
+        query = sa.select(step.raw_batch_id).group_by(step.raw_batch_id).having(left > 0)
+        query = query.where(step.raw_batch_id.in_(raw_batch_ids), step.stage.in_(Stage.LOAD_TO_STAGING.earlier))
+        with self._engine.connect() as connection:
+            return list(connection.scalars(query))
+
     def rewind(self, source_type: str, tenant_id: str, stage: Stage, **equal: object) -> None:
         """Make the stage take again the raw batches that are past it. The caller holds the source's lock."""
         past = _raw.next_stage.is_(None) | _raw.next_stage.in_(stage.later)

@@ -172,7 +172,8 @@ class _Survey:
                 status.notices.append(f"Warned {ago(datetime.fromisoformat(remark.at))}: {remark.text}")
                 continue
             # Such a failure leaves nothing pending, so no sensor retries it.
-            retry = f"`{self._run_command(tenant)} --date {remark.business_date}` tries again."
+            reset = " --reset" * (remark.step == remarks.RECONCILIATION)
+            retry = f"`{self._run_command(tenant)} --date {remark.business_date}{reset}` tries again."
             if failure and failure.error == remark.text:
                 status.notices.append(retry)
             else:

@@ -92,7 +92,7 @@ def _stage_asset(
             faults = [] if counts.reconciles else [f"The partition's counts do not reconcile: {counts}."]
             pipeline.errors += faults
             with pipeline.workspace.source_lock(partition.source_type, partition.tenant_id):
-                remarks.record(pipeline.workspace, partition, "reconciliation", faults)
+                remarks.record(pipeline.workspace, partition, remarks.RECONCILIATION, faults)
         pipeline.errors += [message for _, result in outcome for message in result.errors]
         if pipeline.errors and _is_last_of_run(context, stage):
             raise dg.Failure("\n".join(pipeline.errors))

@@ -9,7 +9,7 @@ from kds_etl.ledger.locks import LockTakenError
 from kds_etl.ledger.records import Partition, fingerprint, utc_now
 from kds_etl.pipeline import inbox, retries
 from kds_etl.pipeline.adapter import Adapter
-from kds_etl.pipeline.versions import VERSIONS_NOTE, current_versions, notice_lost_warehouse
+from kds_etl.pipeline.versions import PAIRING_CHECK, VERSIONS_NOTE, current_versions, notice_lost_warehouse
 from kds_etl.pipeline.workspace import Workspace
 
 
@@ -23,13 +23,16 @@ def pending_partitions(workspace: Workspace, adapter: Adapter, *, unattended: bo
     found = {item.partition for item in ledger.checkpoints.waiting(source_type)}
     found |= {arrival.partition for arrival in inbox.arrivals(workspace.lake, source_type)}
     applied = ledger.notes.by_tenant(source_type, VERSIONS_NOTE)
-    failures = retries.failures(workspace, source_type) if unattended else {}
+    failures = retries.failures(workspace, source_type)
     ready = set()
     for tenant in workspace.settings.tenants_using(source_type):
         if tenant.id in applied or tenant.id in failures:
             versions = current_versions(workspace, adapter, tenant, workspace.project(tenant.engine))
-            if tenant.id in failures and failures[tenant.id].blocks(fingerprint(versions)):
+            if unattended and tenant.id in failures and failures[tenant.id].blocks(fingerprint(versions)):
                 continue
+            if tenant.id in failures and versions == applied.get(tenant.id):
+                # A change that the check refused has been undone, so no run will check again.
+                retries.clear_failure(workspace, source_type, tenant.id, PAIRING_CHECK)
             is_lost = notice_lost_warehouse(workspace, tenant)
             if tenant.id in applied and (is_lost or versions != applied[tenant.id]):
                 # What the first run will make pending, when it applies the change.

@@ -8,6 +8,8 @@ from datetime import datetime, timedelta
 from kds_etl.ledger.records import Partition, fingerprint, utc_now
 from kds_etl.pipeline.workspace import Workspace
 
+# The step that compares a partition's counts. Only reading raw again can mend them.
+RECONCILIATION = "reconciliation"
 _NOTE = "remarks"
 # Long enough to outlast a weekend.
 _KEPT_FOR = timedelta(days=3)

@@ -42,7 +42,7 @@ def record_failure(workspace: Workspace, batch: Batch, error: BaseException, ver
 
 
 def record_success(workspace: Workspace, batch: Batch) -> None:
-    _succeeded(workspace, batch.source_type, batch.tenant_id, batch.stage)
+    clear_failure(workspace, batch.source_type, batch.tenant_id, batch.stage)
 
 
 @contextmanager
@@ -53,7 +53,7 @@ def recorded(workspace: Workspace, source_type: str, tenant_id: str, step: str, 
     except KdsEtlError as error:
         _failed(workspace, source_type, tenant_id, step, error, versions)
         raise
-    _succeeded(workspace, source_type, tenant_id, step)
+    clear_failure(workspace, source_type, tenant_id, step)
 
 
 def _failed(
@@ -72,7 +72,7 @@ def _failed(
     notes.put(source_type, _NOTE, tenant_id, asdict(failure))
 
 
-def _succeeded(workspace: Workspace, source_type: str, tenant_id: str, stage: str) -> None:
+def clear_failure(workspace: Workspace, source_type: str, tenant_id: str, stage: str) -> None:
     earlier = workspace.ledger.notes.get(source_type, _NOTE, tenant_id)
     if earlier and earlier["stage"] == stage:
         workspace.ledger.notes.delete(source_type, _NOTE, tenant_id)

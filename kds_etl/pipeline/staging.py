@@ -3,7 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from kds_etl.errors import KdsEtlError
 from kds_etl.identity import Stage
+from kds_etl.lake import layout
 from kds_etl.pipeline.adapter import StageContext, StageResult
 from kds_etl.pipeline.dbt.project import StagingTable
 from kds_etl.pipeline.normalized import normalized_files
@@ -54,6 +56,7 @@ def append_all(load: StagingLoad) -> None:
 
 def load_to_staging(context: StageContext, append: Callable[[StagingLoad], None] = append_all) -> StageResult:
     files = normalized_files(context)
+    _refuse_missing_files(context, files)
     with context.warehouse() as warehouse:
         _empty_if_outdated(context, warehouse)
 
@@ -79,6 +82,19 @@ def tables_with_rows(warehouse: Warehouse, context: StageContext) -> list[Stagin
     firsts = [f"(select 1 as one from {table.sql_name} where {chosen} limit 1)" for table in tables]
     probes = [f"select {n} from {first} as probe" for n, first in enumerate(firsts)]
     return [tables[n] for (n,) in sorted(warehouse.query(" union all ".join(probes)))] if probes else []
+
+
+def _refuse_missing_files(context: StageContext, files: dict[str, list[str]]) -> None:
+    """Loading nothing in their place would drop their rows, those of an earlier load too."""
+    folders = {key.rsplit("/", 2)[1] for keys in files.values() for key in keys}
+    without_files = [raw_batch_id for raw_batch_id in context.raw_batch_ids if raw_batch_id not in folders]
+    checkpoints, partition = context.workspace.ledger.checkpoints, context.partition
+    if without_files and (missing := checkpoints.with_rows_to_stage(without_files)):
+        scope = (partition.source_type, partition.tenant_id)
+        for raw_batch_id in missing:
+            checkpoints.rewind(*scope, Stage.NORMALIZE_LOAD, batch_id=raw_batch_id)
+        folder = context.lake.url(layout.normalized_day(*scope, partition.business_date))
+        raise KdsEtlError(f"Files are gone from {folder}. The next run writes them again from raw.")
 
 
 def _in_batches(context: StageContext) -> str:

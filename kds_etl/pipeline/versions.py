@@ -15,6 +15,7 @@ from kds_etl.warehouse import duckdb_file
 VERSIONS_NOTE = "versions"
 # In place of the versions that a lost warehouse was built with.
 LOST = {"inputs": "lost", "models": "lost"}
+PAIRING_CHECK = "The check of ledger and lake"
 
 
 def current_versions(workspace: Workspace, adapter: Adapter, tenant: Tenant, project: Project) -> dict[str, str]:
@@ -64,7 +65,7 @@ def apply_changes(workspace: Workspace, source_type: str, tenant_id: str, versio
     earlier = notes.get(source_type, VERSIONS_NOTE, tenant_id)
     if earlier == versions:
         return
-    with retries.recorded(workspace, source_type, tenant_id, "The check of ledger and lake", fingerprint(versions)):
+    with retries.recorded(workspace, source_type, tenant_id, PAIRING_CHECK, fingerprint(versions)):
         check_pairing(workspace, source_type, tenant_id)
     if earlier and earlier["inputs"] != versions["inputs"]:
         checkpoints.rewind(source_type, tenant_id, Stage.NORMALIZE_LOAD)

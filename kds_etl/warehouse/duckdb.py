@@ -118,6 +118,8 @@ def _create(path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_suffix(".new")
     partial.unlink(missing_ok=True)
+    # The log of a file that was deleted after a crash would keep the new one from opening.
+    path.with_name(f"{path.name}.wal").unlink(missing_ok=True)
     duckdb.connect(partial, config={"storage_compatibility_version": "v1.5.0"}).close()
     partial.rename(path)
 
@@ -128,9 +130,11 @@ def _connect_when_free(path: Path, read_only: bool) -> duckdb.DuckDBPyConnection
     while True:
         try:
             return connect(path, read_only=True) if read_only else _connect_to_write(path)
-        except duckdb.IOException as error:
-            if "lock" not in str(error):
-                raise
+        except duckdb.Error as error:
+            if "Could not set lock" not in str(error):
+                raise WarehouseUnavailableError(
+                    f"{path} cannot be opened. If it is damaged, delete it: the next run refills it from raw. {error}"
+                ) from None
             if time.monotonic() > deadline:
                 raise WarehouseUnavailableError(
                     f"Another program has locked {path}. Close it, and use `kds-etl query` to read. {error}"

@@ -162,3 +162,9 @@ def test_it_waits_for_no_lock_and_compiles_nothing(site):
     with workspace.source_lock("kds_cdc", "acme"), workspace.warehouse(workspace.settings.tenant("acme")):
         assert "project has changed" in site.cli("status").out
     assert workspace.compiler.known("duckdb") is None
+
+
+def test_counts_that_do_not_reconcile_are_given_the_command_that_reads_raw_again(site):
+    partition = Partition("kds_cdc", "acme", records.utc_now().date())
+    remarks.record(site.workspace, partition, remarks.RECONCILIATION, ["The counts do not reconcile."])
+    assert f"--date {partition.business_date} --reset` tries again" in site.cli("status", status=1).out
