@@ -6,7 +6,7 @@ from collections import Counter
 import click
 
 from kds_etl.cli.output import printable
-from kds_etl.identity import Stage
+from kds_etl.counting import counted
 from kds_etl.ledger.records import Batch, Counts, utc_now
 from kds_etl.operations.webhook import notify
 from kds_etl.orchestration.launcher import Launcher, RunFailure
@@ -87,10 +87,12 @@ class Progress:
     def _batch_done(self, batch: Batch, result: StageResult) -> None:
         self._counts = sum(result.counts.values(), self._counts)
         self._batches[batch.stage] += 1
-        rows = result.raw_size if batch.stage == Stage.EXTRACT_RAW else sum(result.rows.values())
+        written = counted(result.raw_rows or sum(result.rows.values()), "row")
+        if result.raw_files and not result.raw_rows:
+            written = counted(len(result.raw_files), "file")
         if self._show_batches:
             seconds = (utc_now() - batch.started_at).total_seconds()
-            self.say(f"{batch.tenant_id} {batch.business_date} {batch.stage:<18} {rows:>11,} rows {seconds:6.1f} s")
+            self.say(f"{batch.tenant_id} {batch.business_date} {batch.stage:<18} {written:>16} {seconds:6.1f} s")
         for warning in result.warnings:
             self.say(f"Warning ({batch.tenant_id}): {warning}")
 

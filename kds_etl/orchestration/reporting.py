@@ -42,8 +42,12 @@ def materialization(stage: Stage, key: dg.AssetKey, outcome: Outcome, seconds: f
         targets = [t for _, result in outcome for t in result.details.get("targets", ()) if t["name"] == key.path[-1]]
         metadata |= {name: sum(target[name] for target in targets) for name in ("rows_written", "rows_deleted")}
         metadata["executor"] = targets
+    elif stage == Stage.EXTRACT_RAW:
+        metadata["files_written"] = sum(len(result.raw_files) for _, result in outcome)
+        if (raw_rows := sum(result.raw_rows for _, result in outcome)) or not metadata["files_written"]:
+            metadata["rows_written"] = raw_rows
     else:
-        metadata["rows_written"] = rows.total() or sum(result.raw_size for _, result in outcome)
+        metadata["rows_written"] = rows.total()
         metadata |= {"rows_by_table": dict(rows)} if rows else {}
     if warnings := [warning for _, result in outcome for warning in result.warnings]:
         metadata["warnings"] = "\n".join(dict.fromkeys(warnings))

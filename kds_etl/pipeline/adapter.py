@@ -98,6 +98,11 @@ class StageResult:
     raw_files: list[str] = field(default_factory=list)
     raw_size: int = 0
 
+    @property
+    def raw_rows(self) -> int:
+        """The rows in `raw_files`, for a source that can count them before they are read. Otherwise 0."""
+        return sum(counts.received for counts in self.counts.values()) if self.raw_files else 0
+
 
 @dataclass
 class IntakeReport:

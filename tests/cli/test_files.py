@@ -20,3 +20,11 @@ def test_validate_walks_a_folder_with_a_tenants_date_order(new_site, tmp_path):
     assert "date_order" in site.cli("validate", tmp_path, status=1).out
     assert "1 row read, 1 good" in site.cli("validate", tmp_path, "--tenant", "acme").out
     assert not (site.root / "data/lake").exists()
+
+
+def test_a_run_shows_no_row_count_for_a_file_that_it_has_not_read_yet(new_site):
+    site = new_site(tenant(source="file_drop"))
+    (folder := site.root / "data/dropbox/acme").mkdir(parents=True)
+    (folder / "orders.csv").write_bytes(orders_csv(order(1), order(2)))
+    steps = [line.split()[2:5] for line in site.cli("run", "file_drop").err.splitlines()]
+    assert ["extract_raw", "1", "file"] in steps

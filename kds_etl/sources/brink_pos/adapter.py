@@ -14,7 +14,7 @@ from kds_etl.sources.brink_pos.staging import load_to_staging
 from kds_etl.sources.brink_pos.trace import trace
 
 # Raise this when a release reads the same replies differently, so that tenants are reprocessed.
-_READER_VERSION = 2
+_READER_VERSION = 1
 
 BRINK_POS = Adapter(
     descriptor=SourceDescriptor(

@@ -20,7 +20,7 @@ from kds_etl.sources.file_drop.trace import trace
 from kds_etl.sources.file_drop.validation.issues import describe
 
 # Raise this when a release reads the same raw bytes differently, so that tenants are reprocessed.
-_READER_VERSION = 2
+_READER_VERSION = 1
 _ISSUES_SHOWN = 50
 
 
