@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 
+from kds_etl.counting import counted
 from kds_etl.lake import Lake
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.warehouse import duckdb_file
@@ -22,7 +23,7 @@ def remove_tenant(workspace: Workspace, tenant_id: str, source_types: Sequence[s
         for folder in _tenant_folders(workspace.lake, tenant_id):
             if keys := workspace.lake.keys(folder):
                 workspace.lake.delete(keys)
-                yield f"{len(keys):,} objects in {workspace.lake.url(folder)}"
+                yield f"{counted(len(keys), 'object')} in {workspace.lake.url(folder)}"
         for path in duckdb_file(workspace.root, tenant_id).parent, workspace.data / "dbt" / tenant_id:
             if path.exists():
                 shutil.rmtree(path)

@@ -1,8 +1,9 @@
 """staging_to_curated: decides what each of a source's models must replace, and hands that to the executor."""
 
 from kds_etl.counting import counted
-from kds_etl.errors import PermanentError
+from kds_etl.errors import KdsEtlError, PermanentError
 from kds_etl.identity import Stage
+from kds_etl.pipeline import stamps
 from kds_etl.pipeline.adapter import StageContext, StageResult
 from kds_etl.pipeline.dbt.project import SETTINGS_SOURCE, Model
 from kds_etl.pipeline.executor import Target, TargetReport
@@ -32,10 +33,14 @@ def staging_to_curated(context: StageContext) -> StageResult:
                 f"The staging table {', '.join(missing)} does not exist. "
                 f"`kds-etl run {source_type} --tenant {context.tenant.id} --reset` loads it again from raw."
             )
+        if stamps.is_behind(context.workspace, source_type, context.tenant.id, state):
+            ledger.checkpoints.rewind(source_type, context.tenant.id, Stage.LOAD_TO_STAGING)
+            raise KdsEtlError("The warehouse is an older copy, which lacks rows. The next run refills it.")
         waiting = {item.stage for item in ledger.checkpoints.waiting(source_type, context.tenant.id)}
         if state[f"rebuild:{source_type}"] and waiting & set(Stage.STAGING_TO_CURATED.earlier):
             return StageResult(details={DEFERRED: "Staging is being refilled. The last partition rebuilds it all."})
         result = _execute(context, warehouse, state, models)
+    stamps.note_stamp(context)
     built = {model.name: state[f"built:{model.relation}"] for model in models}
     if built != ledger.notes.get(source_type, BUILT_NOTE, context.tenant.id):
         ledger.notes.put(source_type, BUILT_NOTE, context.tenant.id, built)
@@ -68,6 +73,7 @@ def _execute(context: StageContext, warehouse: Warehouse, state: WarehouseState,
             state[f"built:{model.relation}"] = model.version if is_uniform else _MIXED
         changed.add(model.relation)
     state[f"rebuild:{source_type}"] = None
+    stamps.stamp(context, state)
     report = context.executor.execute(
         warehouse,
         context.tenant.id,

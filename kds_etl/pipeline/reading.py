@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from kds_etl.errors import KdsEtlError
 from kds_etl.pipeline.schema import ensure_schema
-from kds_etl.pipeline.versions import refuse_lost_warehouse
+from kds_etl.pipeline.stamps import is_older_copy
+from kds_etl.pipeline.versions import notice_lost_warehouse, refuse_lost_warehouse
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.settings.models import Tenant
 from kds_etl.warehouse import Warehouse, duckdb_file
@@ -21,12 +23,17 @@ def read_rows(workspace: Workspace, tenant: Tenant, sql: str) -> tuple[list[str]
 @contextmanager
 def reading(workspace: Workspace, tenant: Tenant) -> Iterator[Warehouse]:
     if not _exists(workspace, tenant):
-        refuse_lost_warehouse(workspace, tenant, is_empty=True)
+        refuse_lost_warehouse(workspace, tenant, lacks_rows=True)
         # Nothing has arrived yet. Its tables are empty, which is a better answer than that they do not exist.
         workspace.project(tenant.engine).require_compiled()
         with workspace.warehouse(tenant) as warehouse:
             ensure_schema(workspace, tenant, warehouse)
     with workspace.warehouse(tenant, read_only=True) as warehouse:
+        if is_older_copy(workspace, tenant, warehouse):
+            notice_lost_warehouse(workspace, tenant, lacks_rows=True)
+            raise KdsEtlError(
+                f"The warehouse of {tenant.id} lacks rows that were loaded. `kds-etl run SOURCE` refills it."
+            )
         yield warehouse
 
 

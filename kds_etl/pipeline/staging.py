@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from kds_etl.errors import KdsEtlError
 from kds_etl.identity import Stage
 from kds_etl.lake import layout
+from kds_etl.pipeline import stamps
 from kds_etl.pipeline.adapter import StageContext, StageResult
 from kds_etl.pipeline.dbt.project import StagingTable
 from kds_etl.pipeline.normalized import normalized_files
@@ -69,10 +70,13 @@ def load_to_staging(context: StageContext, append: Callable[[StagingLoad], None]
             append(load)
             if any(_lost_keys(load, table) for table in repeated):
                 load.state.request_rebuild(context.partition.source_type)
+            stamps.stamp(context, load.state)
             run_all(warehouse, load.state.save())
             return load.result
 
-        return warehouse.transact(work, locking=[table.sql_name for table in context.staging_tables])
+        result = warehouse.transact(work, locking=[table.sql_name for table in context.staging_tables])
+    stamps.note_stamp(context)
+    return result
 
 
 def tables_with_rows(warehouse: Warehouse, context: StageContext) -> list[StagingTable]:
@@ -102,11 +106,15 @@ def _in_batches(context: StageContext) -> str:
 
 
 def _empty_if_outdated(context: StageContext, warehouse: Warehouse) -> None:
-    """Staging never mixes rows that were read under different settings or declarations. A new warehouse refills."""
+    """Staging never mixes rows that were read under different settings or declarations.
+
+    A warehouse that is new, or restored from a backup, refills too.
+    """
     source_type, tables = context.partition.source_type, context.staging_tables
     state = WarehouseState(warehouse)
     earlier = state[f"inputs:{source_type}"]
-    if earlier == context.inputs and all(state.columns(table.relation) for table in tables):
+    is_behind = stamps.is_behind(context.workspace, source_type, context.tenant.id, state)
+    if earlier == context.inputs and not is_behind and all(state.columns(table.relation) for table in tables):
         return
     # First, so that a crash here costs a repeat and never leaves staging empty with nothing pending.
     context.workspace.ledger.checkpoints.rewind(source_type, context.tenant.id, Stage.LOAD_TO_STAGING)

@@ -39,12 +39,12 @@ def lacks_file(workspace: Workspace, tenant: Tenant) -> bool:
     return tenant.engine == "duckdb" and not duckdb_file(workspace.root, tenant.id).exists()
 
 
-def notice_lost_warehouse(workspace: Workspace, tenant: Tenant, *, is_empty: bool = False) -> bool:
+def notice_lost_warehouse(workspace: Workspace, tenant: Tenant, *, lacks_rows: bool = False) -> bool:
     """Whether a warehouse that held rows is gone. Each of the tenant's sources is then due to be reprocessed.
 
-    Asking Redshift costs a statement, so a caller that has found its schemas empty says so.
+    Asking Redshift costs a statement, so a caller that has found its rows missing says so.
     """
-    if not (is_empty or lacks_file(workspace, tenant)):
+    if not (lacks_rows or lacks_file(workspace, tenant)):
         return False
     notes = workspace.ledger.notes
     sources = notes.sources_with(BUILT_NOTE, tenant.id)
@@ -53,9 +53,9 @@ def notice_lost_warehouse(workspace: Workspace, tenant: Tenant, *, is_empty: boo
     return bool(sources)
 
 
-def refuse_lost_warehouse(workspace: Workspace, tenant: Tenant, *, is_empty: bool = False) -> None:
+def refuse_lost_warehouse(workspace: Workspace, tenant: Tenant, *, lacks_rows: bool = False) -> None:
     """A reader would otherwise be told that there are no rows."""
-    if notice_lost_warehouse(workspace, tenant, is_empty=is_empty):
+    if notice_lost_warehouse(workspace, tenant, lacks_rows=lacks_rows):
         raise KdsEtlError(f"The warehouse of {tenant.id} is gone. `kds-etl run SOURCE` refills it from raw.")
 
 

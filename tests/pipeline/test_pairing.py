@@ -77,6 +77,31 @@ def test_a_damaged_warehouse_is_refilled_once_deleted_though_its_log_is_left(new
     assert site.rows("select ticket_id from kds_tickets") == [("1",)]
 
 
+@pytest.mark.parametrize("noticed_by", ["a query", "staging", "curated"])
+def test_a_warehouse_that_was_restored_from_a_backup_is_refilled(new_site, noticed_by):
+    site = new_site(tenant())
+    path, partition = duckdb_file(site.root, "acme"), Partition("kds_cdc", "acme", utc_now().date())
+    site.send([ticket("c", 1, 1)])
+    site.run()
+    backup = path.read_bytes()
+    site.send([ticket("d", 1, 2), ticket("c", 2, 3)])
+    site.run()
+    site.send([ticket("c", 3, 4)])
+    site.intake()
+    site.run_stages(partition, Stage.STAGING_TO_CURATED.earlier if noticed_by == "curated" else [])
+    path.write_bytes(backup)
+    if noticed_by == "a query":
+        assert "lacks rows that were loaded" in site.cli("query", "--tenant", "acme", "select 1", status=1).err
+        assert "lost" in site.cli("status", status=1).out
+    elif noticed_by == "curated":
+        with pytest.raises(KdsEtlError, match="older copy"):
+            site.run()
+    site.run()
+    expected = [("2",), ("3",)]
+    assert site.rows("select ticket_id from kds_tickets order by 1") == expected
+    assert sorted(site.published("kds_tickets", "ticket_id")) == expected
+
+
 def test_a_ledger_that_cannot_be_read_is_a_message(new_site):
     site = new_site(f'ledger = "dagster.yaml"\n{tenant()}')
     assert "the ledger or Dagster's storage cannot be used" in site.cli("batches", "--tenant", "acme", status=1).err

@@ -38,7 +38,7 @@ def statements_for(site, cloud, changes):
 def test_a_run_that_touches_every_table_has_a_bounded_number_of_statements_and_no_ddl(site, cloud):
     changes = [make("c", n, 1000 + n, at=300_000) for make in (postgres, ticket) for n in range(100, 200)]
     statements = statements_for(site, cloud, [*changes, postgres("c", 9, 1300, table="stations", at=300_000)])
-    assert len(statements) <= 80
+    assert len(statements) <= 84
     assert statements.count("commit") == 3
     assert [sql for sql in statements if re.match(r"(create|alter|drop) (?!temp |table \"?etl_)", sql)] == []
 
