@@ -16,7 +16,7 @@ from kds_etl.pipeline.curated import BUILT_NOTE
 from kds_etl.pipeline.pairing import check_pairing
 from kds_etl.pipeline.registry import Registry
 from kds_etl.pipeline.stamps import is_behind
-from kds_etl.pipeline.state import WarehouseState
+from kds_etl.pipeline.state import stored_state
 from kds_etl.pipeline.versions import VERSIONS_NOTE, current_versions, lacks_file
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.settings.models import EMBEDDED, Tenant
@@ -119,8 +119,8 @@ def _warehouse(workspace: Workspace, registry: Registry, tenant: Tenant) -> str:
         return "its next run will create it"
     loaded = [adapter.source_type for adapter in registry if _is_loaded(workspace, adapter, tenant)]
     with workspace.warehouse(tenant, read_only=True) as warehouse:
-        relations = warehouse.relations()
-        state = WarehouseState(warehouse) if "staging.etl_state" in relations else None
+        state = stored_state(warehouse)
+        relations = state.relations if state else warehouse.relations()
         lost = [source for source in loaded if not state or is_behind(workspace, source, tenant.id, state)]
     if lost:
         raise KdsEtlError(f"It lacks the rows of {', '.join(lost)} that the ledger says were loaded.")

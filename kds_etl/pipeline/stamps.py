@@ -5,7 +5,7 @@ can leave the warehouse ahead. Only a restore can leave it behind.
 """
 
 from kds_etl.pipeline.adapter import StageContext
-from kds_etl.pipeline.state import WarehouseState
+from kds_etl.pipeline.state import WarehouseState, stored_state
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.settings.models import Tenant
 from kds_etl.warehouse import Warehouse
@@ -31,7 +31,6 @@ def is_behind(workspace: Workspace, source_type: str, tenant_id: str, state: War
 def is_older_copy(workspace: Workspace, tenant: Tenant, warehouse: Warehouse) -> bool:
     """For readers. A source with no stamp is one that a refill has yet to reach."""
     sources = [source for source in workspace.ledger.notes.sources_with(STAMP_NOTE, tenant.id) if tenant.uses(source)]
-    if not sources or "staging.etl_state" not in warehouse.relations():
+    if not sources or not (state := stored_state(warehouse)):
         return False
-    state = WarehouseState(warehouse)
     return any(state[f"stamp:{source}"] and is_behind(workspace, source, tenant.id, state) for source in sources)

@@ -11,6 +11,7 @@ from kds_etl.warehouse.sql import Column, Statement, insert_rows, literals
 FORMAT_VERSION = 1
 UNPUBLISHED = "${staging}.etl_unpublished"
 _STATE = "${staging}.etl_state"
+_STATE_RELATION = "staging.etl_state"
 _STATE_COLUMNS = (Column("name", "varchar(200)"), Column("content", "varchar(65535)"))
 _UNPUBLISHED_COLUMNS = (
     Column("table_name", "varchar(127)"),
@@ -22,9 +23,9 @@ _UNPUBLISHED_COLUMNS = (
 class WarehouseState:
     """Read under the tenant's lock. Changes are kept here until the statements from `save` are run."""
 
-    def __init__(self, warehouse: Warehouse) -> None:
-        self.relations = warehouse.relations()
-        if "staging.etl_state" not in self.relations:
+    def __init__(self, warehouse: Warehouse, relations: set[str] | None = None) -> None:
+        self.relations = warehouse.relations() if relations is None else relations
+        if _STATE_RELATION not in self.relations:
             warehouse.transact(lambda: _initialize(warehouse))
         self._stored = {name: json.loads(text) for name, text in warehouse.query(f"select * from {_STATE}")}
         self._values: dict[str, Any] = dict(self._stored)
@@ -56,6 +57,12 @@ class WarehouseState:
         if rows := [(name, json.dumps(value)) for name, value in changed.items() if value is not None]:
             statements.append(insert_rows(_STATE, _STATE_COLUMNS, rows))
         return statements
+
+
+def stored_state(warehouse: Warehouse) -> WarehouseState | None:
+    """For readers, who cannot create it. None if nothing has been written there yet."""
+    relations = warehouse.relations()
+    return WarehouseState(warehouse, relations) if _STATE_RELATION in relations else None
 
 
 def mark_unpublished_sql(table_name: str) -> str:

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from kds_etl.ledger.records import RawBatch
 from kds_etl.pipeline.dbt.project import relation_sql
-from kds_etl.pipeline.state import WarehouseState
+from kds_etl.pipeline.state import stored_state
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.settings.models import Tenant
 from kds_etl.warehouse import duckdb_file
@@ -40,9 +40,9 @@ class Ticket:
         if self.tenant.engine == "duckdb" and not duckdb_file(self.workspace.root, self.tenant.id).exists():
             return []
         with self.workspace.warehouse(self.tenant, read_only=True) as warehouse:
-            if relation not in warehouse.relations():
+            if not (state := stored_state(warehouse)) or relation not in state.relations:
                 return []
-            columns = [column.name for column in WarehouseState(warehouse).columns(relation)]
+            columns = [column.name for column in state.columns(relation)]
             select = f"select {names(columns)} from {relation_sql(relation)} where {where}"
             found = warehouse.query(select, {"ticket_id": self.id} | parameters)
         rows = (dict(zip(columns, values, strict=True)) for values in found)

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from datetime import date
 from decimal import Decimal
 
+from kds_etl.counting import counted
 from kds_etl.sources.file_drop.decisions import choice_key
 
 DUPLICATE, HELD, REPLACED = "duplicate", "held", "replaced"
@@ -95,7 +96,7 @@ def stakes(held: Exclusion) -> str:
 
     def amount(rows: Mapping[str, Decimal | None], without: Mapping[str, Decimal | None]) -> str:
         amounts = _surplus(rows, without)
-        count = f"{len(amounts):,} row{'s' * (len(amounts) != 1)}"
+        count = counted(len(amounts), "row")
         return count if held.part.money is None else f"{count} ({sum(filter(None, amounts)):,.2f})"
 
     return (

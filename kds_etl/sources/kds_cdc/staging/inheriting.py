@@ -12,6 +12,7 @@ from kds_etl.pipeline.staging import StagingLoad
 from kds_etl.sources.kds_cdc.formats.positions import SERIAL_DIGITS, SQL_SERVER
 from kds_etl.sources.kds_cdc.normalize.envelopes import EPOCH_DIGITS
 from kds_etl.sources.kds_cdc.settings import SOURCE
+from kds_etl.sources.kds_cdc.staging.screening import join_snapshot_start
 from kds_etl.warehouse.sql import names, quote
 
 Change = dict[str, Any]
@@ -27,10 +28,7 @@ def inherit_values(load: StagingLoad, table: StagingTable, marks: StagingTable) 
     columns = [column.name for column in table.columns]
     rows = warehouse.query(
         f"""select {names(columns)}, {_event()}, _cdc_began_at from {table.sql_name} as change
-            left join (
-                select _cdc_origin as _cdc_source, _cdc_position as _cdc_place, min(_cdc_committed_at) as _cdc_began_at
-                from {marks.sql_name} where _cdc_op = 'r' group by _cdc_origin, _cdc_position
-            ) as began on _cdc_origin = _cdc_source and _cdc_position = _cdc_place
+            {join_snapshot_start(marks)}
             where exists (
                 select 1 from (
                     select {key} from etl_moves

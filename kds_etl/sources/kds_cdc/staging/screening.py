@@ -17,6 +17,14 @@ _CLOCK_TOLERANCE = "interval '60 seconds'"
 _TIME = "case when _cdc_op = 'r' then coalesce(_cdc_committed_at, _cdc_seen_at) else _cdc_committed_at end"
 
 
+def join_snapshot_start(marks: StagingTable) -> str:
+    """Gives each change `_cdc_began_at`: when the snapshot at its position began, if there is one."""
+    return f"""left join (
+        select _cdc_origin as _cdc_source, _cdc_position as _cdc_place, min(_cdc_committed_at) as _cdc_began_at
+        from {marks.sql_name} where _cdc_op = 'r' group by _cdc_origin, _cdc_position
+    ) as began on _cdc_origin = _cdc_source and _cdc_position = _cdc_place"""
+
+
 @dataclass(frozen=True)
 class Screen:
     warehouse: Warehouse
@@ -78,7 +86,7 @@ class Screen:
         # A streamed change that committed after a snapshot began beats it, so their positions are no sign of a restart.
         later_time, later_arrival = (
             f"case when _cdc_op = 'r' then min({name}) {later} "
-            f"else min(case when began_at is null then {name} end) {later} end"
+            f"else min(case when _cdc_began_at is null then {name} end) {later} end"
             for name in ("at_time", "_cdc_arrival")
         )
         return f"""
@@ -93,7 +101,7 @@ class Screen:
                     end
                 end as verdict, is_new
                 from (
-                    select known.*, began.began_at,
+                    select known.*, _cdc_began_at as began_at,
                         row_number() over (
                             partition by {key}, _cdc_position, {", ".join(content)} order by is_new, _cdc_arrival
                         ) as nth_copy,
@@ -102,10 +110,7 @@ class Screen:
                         {later_time} as later_time,
                         {later_arrival} as later_arrival
                     from ({self._known(columns, self._among("etl_suspects", self._key))}) as known
-                    left join (
-                        select _cdc_origin as origin, _cdc_position as place, min(_cdc_committed_at) as began_at
-                        from {self.marks.sql_name} where _cdc_op = 'r' group by _cdc_origin, _cdc_position
-                    ) as began on known._cdc_origin = began.origin and known._cdc_position = began.place
+                    {join_snapshot_start(self.marks)}
                 ) as compared
             ) as judged
             where verdict is not null and (is_new = 1 or verdict = {OUT_OF_STEP})
