@@ -40,7 +40,9 @@ class Encoding:
 class _Meta(BaseModel):
     """A column's `meta`. Other keys are left for other tools."""
 
-    upstream: str | None = None
+    upstream: str | list[str] | None = None
+    # Former upstream names whose values are knowingly given up.
+    discard: list[str] = []
     local: bool = False
     encoding: EncodingName | None = None
     scale: int | None = None
@@ -58,8 +60,12 @@ class CapturedColumn:
     meta: _Meta
 
     @property
+    def upstream_names(self) -> list[str]:
+        return _names(self.meta.upstream, self.name)
+
+    @property
     def upstream(self) -> str:
-        return self.meta.upstream or self.name
+        return self.upstream_names[0]
 
     @property
     def precision_and_scale(self) -> tuple[int, int]:
@@ -76,8 +82,16 @@ class CapturedTable:
         return self.staging.name
 
     @property
+    def upstream_names(self) -> list[str]:
+        return _names(self.staging.meta.get("upstream"), self.name)
+
+    @property
     def upstream(self) -> str:
-        return str(self.staging.meta.get("upstream", self.name))
+        return self.upstream_names[0]
+
+    @property
+    def discarded_names(self) -> list[str]:
+        return [str(name) for name in self.staging.meta.get("discard", ())]
 
     @cached_property
     def columns(self) -> list[CapturedColumn]:
@@ -104,3 +118,8 @@ class CapturedTable:
 
 def captured_tables(staging: list[StagingTable]) -> list[CapturedTable]:
     return [CapturedTable(table) for table in staging if table.name != MARKS]
+
+
+def _names(upstream: object, own_name: str) -> list[str]:
+    """Today's name first, then former ones."""
+    return [str(name) for name in upstream] if isinstance(upstream, list) and upstream else [str(upstream or own_name)]

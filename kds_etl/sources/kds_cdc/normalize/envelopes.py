@@ -35,7 +35,7 @@ def raw_messages_sql(files: Sequence[RawFile]) -> str:
 def changes_sql(
     files: Sequence[RawFile], reader: Reader, tables: Sequence[CapturedTable], rule: TenantCdcSettings, *, careful: bool
 ) -> str:
-    wide = {re.escape(column.upstream) for table in tables for column in table.columns if _is_wide(column)}
+    wide = {re.escape(name) for t in tables for column in t.columns if _is_wide(column) for name in column.upstream_names}
     body = keeping_digits("|".join(sorted(wide)), '"\\2"') if wide else "body"
     messages = (
         f"(select * replace ({body} as body) from {raw_messages_sql(files)} where format = {literal(reader.name)})"
@@ -63,7 +63,7 @@ def changes_sql(
     return f"""
         select
             arrival, carrier, op, table_name, database_name, schema_name, schema_id, committed_at, seen_at,
-            hash(json_keys({image})) as shape,
+            coalesce(position[1] = 'M', false) as is_mysql, hash(json_keys({image})) as shape,
             {image} as image, case when json_valid(old_image) then old_image end as old_image,
             -- At one position, a snapshot row comes before a streamed change.
             {epoch} || coalesce(position, if(op = 'r', {by_time}, {in_carrier}))
@@ -75,6 +75,10 @@ def changes_sql(
 _ORIGIN = "concat_ws('.', database_name, nullif(nullif(schema_name, 'public'), 'dbo'))"
 # It is only compared, so a digest can stand in for one that Redshift could not store.
 ORIGIN = f"if(strlen({_ORIGIN}) > 256 or contains({_ORIGIN}, chr(0)), md5({_ORIGIN}), {_ORIGIN})"
+# What a row of the log takes from `changes`, whatever its table.
+LOG_COLUMNS = f"""
+    position as _cdc_position, arrival as _cdc_arrival, carrier as _cdc_carrier, {ORIGIN} as _cdc_origin,
+    committed_at as _cdc_committed_at, seen_at as _cdc_seen_at"""
 
 
 def _is_wide(column: CapturedColumn) -> bool:

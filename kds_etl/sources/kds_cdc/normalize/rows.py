@@ -10,7 +10,7 @@ from kds_etl.settings.models import Tenant
 from kds_etl.sources.kds_cdc.declarations import CapturedColumn, CapturedTable, Encoding
 from kds_etl.sources.kds_cdc.formats.reader import Reader, pointer
 from kds_etl.sources.kds_cdc.normalize import values
-from kds_etl.sources.kds_cdc.normalize.envelopes import ORIGIN
+from kds_etl.sources.kds_cdc.normalize.envelopes import LOG_COLUMNS
 from kds_etl.sources.kds_cdc.settings import CdcSettings
 from kds_etl.warehouse.sql import literal, quote
 
@@ -55,9 +55,7 @@ class RowReader:
         return f"""
             select
                 {", ".join(f"{self._in_utc(n, column)} as {quote(column.name)}" for n, column in numbered)},
-                if({moved}, 'c', op) as _cdc_op, position as _cdc_position, arrival as _cdc_arrival,
-                carrier as _cdc_carrier, {ORIGIN} as _cdc_origin, committed_at as _cdc_committed_at,
-                seen_at as _cdc_seen_at, {self._unsent()} as _cdc_unsent,
+                if({moved}, 'c', op) as _cdc_op, {self._unsent()} as _cdc_unsent, {LOG_COLUMNS},
                 {", ".join(old_key)},
                 {self._newest_wall_clock()} as _cdc_wall_clock, {self._has_two_readings()} as _cdc_has_two_readings,
                 {self._reason()} as _cdc_reason
@@ -211,14 +209,3 @@ class RowReader:
                 )
                 faults.append((f"strlen(value_{n}) > {limit} or contains(value_{n}, chr(0))", too_long))
         return f"case {' '.join(f'when {test} then {literal(reason)}' for test, reason in faults)} end"
-
-
-def loadable_sql(table: CapturedTable, typed: str) -> str:
-    """The rows with no reason, and a delete of the old key for each update that changed it."""
-    old_keys = {column.name: f"_cdc_old_{n}" for n, column in enumerate(table.columns) if column.is_key}
-    deleted = [f"{old_keys.get(column.name, 'null')} as {quote(column.name)}" for column in table.columns]
-    return f"""
-        select * from {typed} where _cdc_reason is null
-        union all
-        select * replace ({", ".join(deleted)}, 'd' as _cdc_op, null as _cdc_unsent)
-        from {typed} where _cdc_reason is null and {next(iter(old_keys.values()))} is not null"""

@@ -17,7 +17,8 @@ from kds_etl.sources.kds_cdc.formats import connect_schema, readers
 from kds_etl.sources.kds_cdc.formats.reader import Reader, trying_quickly
 from kds_etl.sources.kds_cdc.normalize import drift, envelopes, values
 from kds_etl.sources.kds_cdc.normalize.envelopes import RawFile
-from kds_etl.sources.kds_cdc.normalize.rows import RowReader, loadable_sql
+from kds_etl.sources.kds_cdc.normalize.loadable import loadable_sql
+from kds_etl.sources.kds_cdc.normalize.rows import RowReader
 from kds_etl.sources.kds_cdc.packages import ARRIVAL_BITS, set_aside
 from kds_etl.sources.kds_cdc.settings import SOURCE, is_ignored, shared_settings, tenant_settings
 from kds_etl.warehouse.local import workbench
@@ -68,7 +69,7 @@ class _Normalizer:
     def __init__(self, context: StageContext, db: "DuckDBPyConnection") -> None:
         self._context, self._db, self._result = context, db, StageResult()
         self._settings, self._rule = shared_settings(context.workspace.settings), tenant_settings(context.tenant)
-        self._tables = {table.upstream.lower(): table for table in captured_tables(context.staging_tables)}
+        self._tables = {n.lower(): table for table in captured_tables(context.staging_tables) for n in table.upstream_names}
         self._raw = {raw.number: raw for raw in context.raw_batches}
         self._typed: dict[str, CapturedTable] = {}
         self._has_marks = False
