@@ -6,7 +6,7 @@ import sys
 
 import click
 
-from kds_etl.cli import develop, failed, files, inspect, on_call, report, run, setup, simulate, upkeep
+from kds_etl.cli import develop, failed, files, inspect, on_call, report, run, settle, setup, simulate, upkeep
 from kds_etl.errors import KdsEtlError, UsageError, root_message
 
 
@@ -34,6 +34,7 @@ for command in (
     inspect.batches,
     report.report,
     failed.failed,
+    settle.settle,
     files.validate,
     files.withdraw,
     upkeep.doctor,

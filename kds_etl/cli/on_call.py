@@ -19,7 +19,9 @@ if TYPE_CHECKING:
 @any_tenant_option
 @json_option
 @click.option("--notify", is_flag=True, help="Also send new problems to the webhook in KDS_ETL_WEBHOOK_URL.")
-@click.option("--forget-silent", is_flag=True, help="Stop expecting a daemon or worker that has gone silent.")
+@click.option(
+    "--forget-silent", is_flag=True, help="Stop expecting a daemon, worker or connector that has gone silent."
+)
 def status(tenant_id: str | None, as_json: bool, notify: bool, forget_silent: bool) -> None:
     """Show how each tenant and source is doing. Exits with 1 if something needs attention."""
     from kds_etl.operations import webhook
@@ -35,6 +37,8 @@ def status(tenant_id: str | None, as_json: bool, notify: bool, forget_silent: bo
     for adapter in (adapter for adapter in REGISTRY if not tenant or tenant.uses(adapter.source_type)):
         if forget_silent and (last := heartbeat.last_beat(workspace, adapter.source_type)) and last.is_silent:
             heartbeat.sign_off(workspace, adapter.source_type, last.by)
+        if forget_silent:
+            adapter.forget_silent(workspace)
         rows += [row for row in source_status(workspace, adapter) if not tenant or row.tenant_id in (None, tenant.id)]
         if notify and (error := webhook.notify(workspace, adapter)):
             unsent.append(error)

@@ -11,21 +11,13 @@ from kds_etl.errors import KdsEtlError
 from kds_etl.identity import Stage
 from kds_etl.ledger.records import Partition, fingerprint, utc_now
 from kds_etl.pipeline import heartbeat, inbox, remarks, retries
-from kds_etl.pipeline.adapter import Adapter
+from kds_etl.pipeline.adapter import Adapter, Problem
 from kds_etl.pipeline.curated import BUILT_NOTE
 from kds_etl.pipeline.dbt.project import Project
 from kds_etl.pipeline.intake import last_attempt
 from kds_etl.pipeline.versions import LOST, VERSIONS_NOTE, current_versions, lacks_file
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.settings.models import Tenant
-
-
-@dataclass(frozen=True)
-class Problem:
-    """`kind` names a row of the runbook, and stays the same while the message's figures change."""
-
-    kind: str
-    message: str
 
 
 @dataclass
@@ -95,6 +87,7 @@ class _Survey:
         if self._lake_error:
             status.problems.append(Problem("lake", f"The lake cannot be read: {self._lake_error}"))
         self._check_intake(status)
+        status.problems += self._adapter.problems(self._workspace, None)
         if self._beat and self._beat.is_silent:
             message = (
                 f"The {self._beat.by} was last heard from {ago(self._beat.at)}. Start it again or, if it was "
@@ -124,6 +117,7 @@ class _Survey:
                 message = f"Work has waited {span(lag.total_seconds())}. `{self._run_command(tenant)}` does it now."
                 status.problems.append(Problem("late", message))
         self._check_pulls(status, tenant)
+        status.problems += self._adapter.problems(self._workspace, tenant.id)
         if (project := self._projects[tenant.engine]) and (outdated := self._outdated(project, tenant)):
             status.notices.append(
                 f"Older rows of {', '.join(outdated)} come from earlier logic. "

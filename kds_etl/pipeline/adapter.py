@@ -157,6 +157,14 @@ class Probe:
     fix: str
 
 
+@dataclass(frozen=True)
+class Problem:
+    """`kind` names a row of the runbook, and stays the same while the message's figures change."""
+
+    kind: str
+    message: str
+
+
 StageFunction = Callable[[StageContext], StageResult]
 
 
@@ -183,6 +191,10 @@ class Adapter:
     parsing_inputs: Callable[[Workspace, Tenant], object] = lambda workspace, tenant: None
     # What `doctor` tries for each tenant, such as its credentials.
     probes: Callable[[Workspace, Tenant], list[Probe]] = lambda workspace, tenant: []
+    # What needs attention besides late and failed work: for a tenant or, with None, in what its tenants share.
+    problems: Callable[[Workspace, str | None], list[Problem]] = lambda workspace, tenant_id: []
+    # Stops expecting the producers that have gone silent.
+    forget_silent: Callable[[Workspace], None] = lambda workspace: None
     # Lines that show a person the input in a package.
     preview: Callable[[Workspace, FailedPackage], list[str]] = lambda workspace, package: []
     # A ticket's curated row and the raw input behind it. Empty if the ticket is not this source's.

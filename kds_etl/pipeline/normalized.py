@@ -1,8 +1,8 @@
 """The normalized layer: for each raw batch, Parquet files with exactly the columns of a staging table."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from contextlib import closing
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -30,6 +30,18 @@ class NormalizedWriter:
         self._stale = {key for keys in normalized_files(context).values() for key in keys}
         self._parts: Counter[str] = Counter()
         self._rows: Counter[str] = Counter()
+        self._written: list[str] = []
+
+    @contextmanager
+    def all_or_none(self) -> Iterator[None]:
+        """If the block fails, what it wrote is taken back, so that the same rows can be written again."""
+        rows, count = self._rows.copy(), len(self._written)
+        try:
+            yield
+        except Exception:
+            self._rows = rows
+            self._stale.update(self._written[count:])
+            raise
 
     def write(self, table: StagingTable, raw_batch_id: str, select: str) -> None:
         """`select` gives the declared and shared columns of rows from that raw batch."""
@@ -48,6 +60,7 @@ class NormalizedWriter:
                 self._parts[stem] += 1
                 lake.put_file(key := f"{stem}.{self._parts[stem]}.parquet", scratch / "rows")
                 self._stale.discard(key)
+                self._written.append(key)
 
     def finish(self) -> dict[str, int]:
         """Returns the rows written to each table."""

@@ -1,7 +1,7 @@
 """load_to_staging: appends normalized files to the warehouse, replacing any earlier load of the same raw batches."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from kds_etl.errors import KdsEtlError
 from kds_etl.identity import Stage
@@ -25,6 +25,8 @@ class StagingLoad:
     state: WarehouseState
     incoming: dict[str, str]
     result: StageResult
+    # The names of the tables that held an earlier load of these raw batches.
+    repeated: set[str] = field(default_factory=set)
 
     @property
     def tables(self) -> list[StagingTable]:
@@ -67,6 +69,7 @@ def load_to_staging(context: StageContext, append: Callable[[StagingLoad], None]
             for table in load.tables:
                 warehouse.attach_parquet(incoming[table.name], table.columns, files[table.name])
             repeated = [table for table in tables_with_rows(warehouse, context) if _remove_earlier_load(load, table)]
+            load.repeated.update(table.name for table in repeated)
             append(load)
             if any(_lost_keys(load, table) for table in repeated):
                 load.state.request_rebuild(context.partition.source_type)

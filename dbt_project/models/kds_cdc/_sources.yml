@@ -1,30 +1,13 @@
 # The captured tables, declared once: normalizing, DDL and docs follow from this file.
 # Changing a declaration reprocesses each tenant from raw, which fills a new column for the past.
 #
-# Table meta:   key; upstream (its name in the KDS, if that differs).
+# Table meta:   key; upstream (its name in the KDS if that differs, or [new, old] after a rename).
 # Column meta:  upstream; local (a time with no zone is in the location's zone); encoding; taken_from.
 sources:
   - name: kds_cdc
     description: Append-only logs of the changes to the KDS database's tables.
     schema: "{{ target.schema }}_kds_cdc"
-    config:
-      meta:
-        # Every table also has these, then tenant_id, business_date, _etl_source_type and _etl_batch_id.
-        shared_columns:
-          - {name: _cdc_op, data_type: varchar(1)}             # c, u, d, r (a snapshot row) or t (a truncate)
-          - {name: _cdc_position, data_type: varchar(64)}      # sorts as text in the order of the source's log
-          - {name: _cdc_arrival, data_type: bigint}            # the raw message, in the order received
-          - {name: _cdc_carrier, data_type: varchar(64)}       # the file or FIFO queue, whose order breaks ties
-          - {name: _cdc_origin, data_type: varchar(256)}       # database and schema
-          - {name: _cdc_committed_at, data_type: timestamp}    # null if the message does not say
-          - {name: _cdc_seen_at, data_type: timestamp}         # when the connector, or else intake, saw it
-          - {name: _cdc_unsent, data_type: varchar(4096)}      # the columns that were not sent, as ",a,b,"
     tables:
-      - name: marks
-        description: Truncates, and when each snapshot began. The loader fills it; it is not a captured table.
-        columns:
-          - {name: table_name, data_type: varchar(127)}
-
       - name: stations
         description: The screens of a kitchen.
         config:

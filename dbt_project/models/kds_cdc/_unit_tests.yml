@@ -11,8 +11,7 @@ unit_tests:
           1,b,,,,d,41,3,
           1,b,bar,2025-11-02 12:00:00,,c,31,4,
           1,c,bar,2025-11-02 10:00:00,2025-11-02 09:59:00,c,51,5,
-      - &no_marks
-        input: source('kds_cdc', 'marks')
+      - input: source('kds_cdc', 'cutoffs')
         rows: []
       - &chicago
         input: source('settings', 'tenant')
@@ -35,7 +34,6 @@ unit_tests:
           1,a,bar,c,31,1
           1,a,,d,21,2
           1,a,bar,c,11,3
-      - *no_marks
       - *chicago
       - *no_locations
     expect:

@@ -22,6 +22,7 @@ Node = dict[str, Any]
 # The markers that dbt_project/macros/executor.sql leaves in compiled SQL.
 _SCOPE = re.compile(r"/\*<scope\*/(.*?)/\*scope>\*/", re.DOTALL)
 _WRITTEN = re.compile(r'/\*written\*/\$\{curated\}\."([^"]+)"')
+_COLUMN_LISTS = ("shared_columns", "loader_columns")
 _TYPE_NAMES = {
     "int": "integer",
     "int4": "integer",
@@ -41,7 +42,10 @@ class Manifest:
         self._relations = {i: relation for i, node in self._nodes.items() if (relation := relation_of(node))}
 
     def staging_tables(self) -> Iterator[StagingTable]:
+        # The file that declares these is the loader's own, and they hold for the tables that people declare elsewhere.
+        of_loader = {n["source_name"]: c for n in self._of_type("source") if (c := _meta(n).get("loader_columns"))}
         for node in self._of_type("source"):
+            shared = of_loader.get(node["source_name"]) or _meta(node).get("shared_columns", ())
             table = StagingTable(
                 source=node["source_name"],
                 name=node["name"],
@@ -49,10 +53,8 @@ class Manifest:
                     StagingColumn(column["name"], _data_type(node, column), _meta(column))
                     for column in node["columns"].values()
                 ),
-                shared=tuple(
-                    Column(column["name"], _data_type(node, column)) for column in _meta(node).get("shared_columns", ())
-                ),
-                meta={name: value for name, value in _meta(node).items() if name != "shared_columns"},
+                shared=tuple(Column(column["name"], _data_type(node, column)) for column in shared),
+                meta={name: value for name, value in _meta(node).items() if name not in _COLUMN_LISTS},
             )
             names = [column.name.lower() for column in table.columns]
             if not re.fullmatch(r"[a-z0-9_]{1,50}", table.relation.removeprefix("staging.")):

@@ -8,20 +8,22 @@ from kds_etl.pipeline.publishing import curated_to_s3
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.settings.loading import SourceSections
 from kds_etl.settings.models import Tenant
+from kds_etl.sources.kds_cdc import messages
 from kds_etl.sources.kds_cdc.intake.taking import backlog, intake, replay_intake
 from kds_etl.sources.kds_cdc.normalize.stage import normalize_load
 from kds_etl.sources.kds_cdc.packages import preview
+from kds_etl.sources.kds_cdc.problems import forget_silent, problems
 from kds_etl.sources.kds_cdc.settings import SOURCE, CdcSettings, TenantCdcSettings, shared_settings, tenant_settings
 from kds_etl.sources.kds_cdc.staging.stage import load_to_staging
 from kds_etl.sources.kds_cdc.trace import trace
 
 # Raise this when a release reads the same raw bytes differently, so that tenants are reprocessed.
-_READER_VERSION = 1
+_READER_VERSION = 2
 
 
 def extract_raw(context: StageContext) -> StageResult:
     result = take_arrivals(context)
-    result.counts[context.batch.batch_id].received = result.raw_size
+    result.counts[context.batch.batch_id].received = messages.count(context.lake, result.raw_files)
     return result
 
 
@@ -29,7 +31,7 @@ def _parsing_inputs(workspace: Workspace, tenant: Tenant) -> object:
     return (
         _READER_VERSION,
         shared_settings(workspace.settings).model_dump(exclude={"queue", "buckets"}, exclude_defaults=True),
-        tenant_settings(tenant).model_dump(include={"epochs", "ignore_tables"}, exclude_defaults=True),
+        tenant_settings(tenant).model_dump(include={"epochs", "ignore_tables", "snapshots"}, exclude_defaults=True),
     )
 
 
@@ -47,6 +49,8 @@ KDS_CDC = Adapter(
     replay_intake=replay_intake,
     backlog=backlog,
     parsing_inputs=_parsing_inputs,
+    problems=problems,
+    forget_silent=forget_silent,
     preview=preview,
     trace=trace,
 )

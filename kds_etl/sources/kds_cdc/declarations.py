@@ -8,9 +8,7 @@ from pydantic import BaseModel, ValidationError
 
 from kds_etl.errors import PermanentError
 from kds_etl.pipeline.dbt.project import StagingColumn, StagingTable
-
-# The staging table for truncates and the starts of snapshots.
-MARKS = "marks"
+from kds_etl.sources.kds_cdc.marks import CUTOFFS, MARKS
 
 Kind = Literal["text", "integer", "decimal", "float", "boolean", "date", "timestamp", "time"]
 EncodingName = Literal["base64", "string", "days", "seconds", "milliseconds", "microseconds", "nanoseconds", "zoned"]
@@ -103,6 +101,14 @@ class CapturedTable:
     def keys(self) -> list[CapturedColumn]:
         return [column for column in self.columns if column.is_key]
 
+    @property
+    def repeated_key_reason(self) -> str:
+        return (
+            f"A snapshot of {self.upstream} has several rows with the same {', '.join(self.staging.key)}, so that is "
+            "not its key. Declare its whole primary key. If it has none, add one upstream, or leave the table out "
+            "with the connector's table.exclude.list."
+        )
+
     def _column(self, column: StagingColumn) -> CapturedColumn:
         where, kind = f"The column {self.name}.{column.name}", _KINDS.get(column.data_type.partition("(")[0])
         if not kind or column.data_type == "decimal":
@@ -117,7 +123,9 @@ class CapturedTable:
 
 
 def captured_tables(staging: list[StagingTable]) -> list[CapturedTable]:
-    return [CapturedTable(table) for table in staging if table.name != MARKS]
+    """An edited sources file may still declare `marks`, with no key, as release 0.1.0 did. Nothing fills it."""
+    own = (table for table in staging if table.name not in (MARKS, CUTOFFS))
+    return [CapturedTable(table) for table in own if table.key or table.name != "marks"]
 
 
 def _names(upstream: object, own_name: str) -> list[str]:

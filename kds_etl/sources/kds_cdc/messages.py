@@ -10,6 +10,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from kds_etl.lake import Lake
+from kds_etl.pipeline import inbox
+from kds_etl.sources.kds_cdc import limits
+from kds_etl.sources.kds_cdc.settings import SOURCE
+
+# Small enough for every thread to have some to read, and for a reader to hold.
+_GROUP_MESSAGES, _GROUP_BYTES = 16_384, 12 * limits.MEBIBYTE
+# Work is taken in pieces by its size, in which a long message counts as several of this length.
+_USUAL_BYTES = 1024
 
 SCHEMA = pa.schema(
     [
@@ -56,11 +64,22 @@ def write(messages: pa.Table, path: Path) -> str:
         use_dictionary=["format", "origin", "carrier", "sequence", "received_at"],
         write_statistics=["format"],
         column_encoding={"line": "DELTA_BINARY_PACKED"},
-        # Small enough for every thread to have some to read.
-        row_group_size=16_384,
+        row_group_size=min(_GROUP_MESSAGES, max(_GROUP_BYTES * len(messages) // (messages["body"].nbytes + 1), 1)),
     )
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:12]
+
+
+def deliver(lake: Lake, tenant_id: str, messages: pa.Table, at: datetime) -> None:
+    size = max(len(messages), messages["body"].nbytes // _USUAL_BYTES)
+    with lake.scratch() as scratch:
+        name = f"{write(messages, scratch / 'messages')}.parquet"
+        inbox.deliver(lake, SOURCE, tenant_id, scratch / "messages", at=at, size=size, name=name)
+
+
+def count(lake: Lake, keys: Sequence[str]) -> int:
+    with lake.reading(keys) as paths:
+        return sum(pq.read_metadata(path).num_rows for path in paths)
 
 
 def read(lake: Lake, key: str) -> pa.Table:

@@ -9,7 +9,7 @@ import yaml
 from kds_etl.errors import PermanentError, UsageError
 from kds_etl.pipeline.dbt.project import LINEAGE_COLUMNS
 from kds_etl.pipeline.workspace import Workspace
-from kds_etl.sources.kds_cdc.declarations import MARKS, captured_tables
+from kds_etl.sources.kds_cdc.declarations import captured_tables
 from kds_etl.sources.kds_cdc.inferring import DIGITS, TEXT, seen_columns
 from kds_etl.sources.kds_cdc.settings import SOURCE
 
@@ -23,7 +23,7 @@ def add_table(workspace: Workspace, upstream: str, key: list[str]) -> list[Path]
     name, declared = _plain_name(upstream).lower(), captured_tables(project.staging_of(SOURCE))
     if upstream.lower() in {table.upstream.lower() for table in declared}:
         raise UsageError(f"The table {upstream} is declared already.")
-    if name in {MARKS, *(table.name for table in declared)} or f"curated.kds_{name}" in project.relations:
+    if name in {table.name for table in project.staging_of(SOURCE)} or f"curated.kds_{name}" in project.relations:
         name += "_table"
     if not (types := seen_columns(workspace, upstream)):
         raise UsageError(
@@ -113,7 +113,7 @@ def _model_properties(model: str, upstream: str, key: list[str], columns: list[d
 
 def _sources_file(workspace: Workspace) -> Path:
     for path in sorted((workspace.dbt_dir / "models").rglob("*.y*ml")):
-        if _tables_node(path.read_text(encoding="utf-8-sig")):
+        if path.name != "_loader.yml" and _tables_node(path.read_text(encoding="utf-8-sig")):
             return path
     raise UsageError(f"No file in {workspace.dbt_dir / 'models'} declares the source {SOURCE} with a list of tables.")
 

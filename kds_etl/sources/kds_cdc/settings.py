@@ -49,6 +49,8 @@ class TenantCdcSettings(Section):
     ignore_tables: tuple[str, ...] = ()
     # The moments at which the source's log positions started again, after a restore or failover.
     epochs: tuple[AwareDatetime, ...] = ()
+    # Whether its full snapshots hold every row. Unset, those that are known to be from start-up are taken to.
+    snapshots: Literal["complete", "filtered"] | None = None
 
     @property
     def location_ids(self) -> list[str]:

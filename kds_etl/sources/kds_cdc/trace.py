@@ -13,9 +13,12 @@ from kds_etl.ledger.packages import REPLAYED
 from kds_etl.ledger.records import RawBatch
 from kds_etl.pipeline.tracing import Ticket, TraceStep, curated_step
 from kds_etl.sources.kds_cdc import messages
-from kds_etl.sources.kds_cdc.declarations import MARKS, CapturedTable
+from kds_etl.sources.kds_cdc.declarations import CapturedTable
 from kds_etl.sources.kds_cdc.formats import readers
+from kds_etl.sources.kds_cdc.marks import MARKS, Kind
 from kds_etl.sources.kds_cdc.normalize import envelopes, values
+from kds_etl.sources.kds_cdc.normalize.raw_files import RawFile
+from kds_etl.sources.kds_cdc.origins import Origin
 from kds_etl.sources.kds_cdc.packages import ARRIVAL_BITS, place
 from kds_etl.sources.kds_cdc.settings import SOURCE, shared_settings, tenant_settings
 from kds_etl.warehouse.local import workbench
@@ -32,9 +35,9 @@ def trace(ticket: Ticket) -> Iterator[TraceStep]:
     table = CapturedTable(ticket.workspace.project(ticket.tenant.engine).staging_table(SOURCE, _CAPTURED))
     yield from (curated_step(_CURATED, row) for row in ticket.rows(_CURATED, "ticket_id = ${ticket_id}"))
     id_as_text = f"cast({quote(table.keys[-1].name)} as varchar(65535))"
-    changes = ticket.rows(table.staging.relation, f"{id_as_text} = ${{ticket_id}}")
+    changes = ticket.rows(table.staging.relation, f"{id_as_text} = ${{ticket_id}} and _cdc_left_out is null")
     changes += _truncates(ticket, changes)
-    for change in sorted(changes, key=lambda change: (change["_cdc_position"], change["_cdc_arrival"])):
+    for change in sorted(changes, key=lambda change: (_order(change), change["_cdc_arrival"])):
         raw = ticket.raw_batch(SOURCE, change["_etl_batch_id"])
         [message] = _messages(ticket, raw, pc.field("arrival") == change["_cdc_arrival"])
         when = f", committed {at:%Y-%m-%d %H:%M:%S} UTC" if (at := change["_cdc_committed_at"]) else ""
@@ -43,14 +46,18 @@ def trace(ticket: Ticket) -> Iterator[TraceStep]:
     yield from _not_loaded(ticket, table, changes)
 
 
+def _order(change: Row) -> str:
+    return str(change["_cdc_moved_to"] or change["_cdc_position"])
+
+
 def _truncates(ticket: Ticket, changes: list[Row]) -> list[Row]:
-    """For each location, those of its database that came after the ticket's first change."""
-    marks = ticket.rows(f"staging.{SOURCE}__{MARKS}", f"_cdc_op = 't' and table_name = {literal(_CAPTURED)}")
+    """For each location, those of its origin that came after the ticket's first change."""
+    marks = ticket.rows(f"staging.{SOURCE}__{MARKS}", f"kind = '{Kind.TRUNCATE}' and table_name = {literal(_CAPTURED)}")
     found = {
-        (change.get(_LOCATION), mark["_cdc_position"]): mark | {_LOCATION: change.get(_LOCATION)}
+        (change.get(_LOCATION), mark["_cdc_position"]): mark | {_LOCATION: change.get(_LOCATION), "_cdc_op": "t"}
         for mark in marks
         for change in changes
-        if mark["_cdc_origin"] == change["_cdc_origin"] and mark["_cdc_position"] > change["_cdc_position"]
+        if change["_cdc_origin"] in Origin.parse(mark["_cdc_origin"]).spellings() and _order(mark) > _order(change)
     }
     return list(found.values())
 
@@ -76,7 +83,7 @@ def _not_loaded(ticket: Ticket, table: CapturedTable, changes: list[Row]) -> Ite
             if package := packages.get(message["body"]):
                 summary = f"Set aside in package {package.id}: {package.reason}"
                 yield TraceStep("set_aside", summary, location, batch_id, **evidence)
-            elif position in locations:
+            elif changes:
                 yield TraceStep("duplicate", "Duplicate of a loaded change", location, batch_id, **evidence)
 
 
@@ -85,20 +92,24 @@ def _of_ticket(ticket: Ticket, table: CapturedTable, found: list[Row]) -> Iterat
     if not found:
         return
     lake, by_name = ticket.workspace.lake, readers(shared_settings(ticket.workspace.settings))
-    upstream = {column.name: column.upstream.lower() for column in table.columns}
+    upstream = {column.name: column.upstream_names for column in table.columns}
     with workbench(lake) as db, lake.scratch() as scratch:
         db.execute(values.MACROS)
         messages.write(messages.from_rows(found), path := scratch / "found.parquet")
-        for name in sorted({message["format"] for message in found}):
-            files = [envelopes.RawFile(path, 0, len(found))]
+        for name in sorted({message["format"] for message in found} & by_name.keys()):
+            files = [RawFile(path, 0, range(len(found)))]
             parsed = envelopes.changes_sql(files, by_name[name], [table], tenant_settings(ticket.tenant), careful=True)
-            select = f"select arrival, position, image from ({parsed}) where lower(table_name) = ? order by arrival"
-            for index, position, image in db.execute(select, [table.upstream.lower()]).fetchall():
+            select = f"select arrival, position, image from ({parsed}) where lower(table_name) in ? order by arrival"
+            for index, position, image in db.execute(select, [list(map(str.lower, table.upstream_names))]).fetchall():
                 fields = json.loads(image or "null", parse_int=str)
                 row = {key.lower(): value for key, value in fields.items()} if isinstance(fields, dict) else {}
-                location = row.get(upstream.get(_LOCATION))
-                if row.get(upstream[table.keys[-1].name]) == ticket.id and ticket.is_at(location):
+                location = _first_of(row, upstream.get(_LOCATION, []))
+                if _first_of(row, upstream[table.keys[-1].name]) == ticket.id and ticket.is_at(location):
                     yield found[index], position, None if location is None else str(location)
+
+
+def _first_of(row: Row, names: list[str]) -> Any:
+    return next((row[name.lower()] for name in names if name.lower() in row), None)
 
 
 def _messages(ticket: Ticket, raw: RawBatch, condition: pc.Expression) -> list[Row]:

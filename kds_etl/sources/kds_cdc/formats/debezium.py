@@ -1,4 +1,4 @@
-"""Debezium's envelope, from PostgreSQL, MySQL or SQL Server."""
+"""Debezium's envelope, from PostgreSQL, MySQL, MariaDB or SQL Server."""
 
 from functools import partial
 
@@ -19,8 +19,10 @@ def reader(settings: CdcSettings) -> Reader:
         locations=(field("after", settings.location_column), field("before", settings.location_column)),
         image=f"if({op} = 'd', {field('before')}, {field('after')})",
         old_image=field("before"),
-        is_snapshot=positions.is_snapshot(source("snapshot")),
-        position=positions.log_position(source),
+        log_fields=positions.debezium_fields(source, field),
+        snapshot_flag=source("snapshot"),
+        connector=source("name"),
+        connector_type=source("connector"),
         committed_at=positions.epoch_millis(source("ts_ms")),
         seen_at=positions.epoch_millis(field("ts_ms")),
         position_advice=(

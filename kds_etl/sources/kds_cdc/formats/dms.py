@@ -29,8 +29,7 @@ def readers(settings: CdcSettings) -> tuple[Reader, Reader]:
         locations=(field("data", location), f"coalesce({field(before, location)}, {field('data', f'BI_{location}')})"),
         image=field("data"),
         old_image=field(before),
-        is_snapshot="false",
-        position=_position(settings.dms.sequence_column),
+        log_fields=positions.LogFields(other_position=_position(settings.dms.sequence_column)),
         committed_at=_time(_metadata("commit-timestamp")),
         seen_at=_time(_metadata("timestamp")),
         position_advice=(

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
+from kds_etl.sources.kds_cdc.formats.positions import LogFields
 from kds_etl.warehouse.sql import literals
 
 T = TypeVar("T")
@@ -51,15 +52,19 @@ class Reader:
     # The rest of the change record. The images are JSON: the row, which for a delete is the old one, and the old row.
     image: str
     old_image: str
-    is_snapshot: str
-    # A letter for the kind of log, then digits of a fixed width. Null if the message has none.
-    position: str
+    log_fields: LogFields
     committed_at: str
     seen_at: str
     # What to change at the producer when there is no position.
     position_advice: str
     # Whether the order in a file or on a FIFO queue may stand in for a missing position.
     takes_carrier_order: bool
+
+    # Such as `first` or `incremental`.
+    snapshot_flag: str = "null::varchar"
+    # The connector's own name, and the kind of database that it reads.
+    connector: str = "null::varchar"
+    connector_type: str = "null::varchar"
 
     # The prefixes of keys in an image that are not columns of the table.
     own_keys: tuple[str, ...] = ()

@@ -4,7 +4,10 @@ from kds_etl.sources.kds_cdc.formats import positions
 from kds_etl.sources.kds_cdc.formats.reader import Reader, field
 from kds_etl.sources.kds_cdc.settings import CdcSettings
 
-ADD_FIELDS = "add.fields=op,db,schema,table,source.ts_ms and the position (lsn; file,pos,row; or commit_lsn,change_lsn)"
+ADD_FIELDS = (
+    "add.fields=op,name,db,schema,table,snapshot,source.ts_ms and the position "
+    "(lsn,sequence,txId; file,pos,row,ts_ns,server_id,thread; or commit_lsn,change_lsn,event_serial_no)"
+)
 
 
 def reader(settings: CdcSettings) -> Reader:
@@ -19,8 +22,10 @@ def reader(settings: CdcSettings) -> Reader:
         locations=(field(settings.location_column), "null"),
         image=field(),
         old_image="null",
-        is_snapshot=positions.is_snapshot(_added("snapshot")),
-        position=positions.log_position(_added),
+        log_fields=positions.debezium_fields(_added, lambda name: field(f"__{name}")),
+        snapshot_flag=_added("snapshot"),
+        connector=_added("name"),
+        connector_type=_added("connector"),
         committed_at=positions.epoch_millis(field("__source_ts_ms")),
         seen_at=positions.epoch_millis(field("__ts_ms")),
         position_advice=f"Set the unwrap transform's {ADD_FIELDS}",

@@ -5,16 +5,19 @@ import shutil
 import stat
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
 from kds_etl.ledger.records import utc_now
-from kds_etl.pipeline.uploads import is_being_written, waiting_files
+from kds_etl.pipeline.uploads import is_being_written, is_ready_name, waiting_files
 
 _STAMP = "%Y%m%dT%H%M%S.%f"
 _CLAIM_FILES, _CLAIM_BYTES = 5000, 512 << 20
 _SETTLE_SECONDS = 2
+# A partial file that has not been written to for this long has been given up.
+_UPLOAD_SECONDS = 600
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,17 @@ class FolderQueue:
 
     def abandoned(self) -> list[Claim]:
         return [Claim(folder) for folder in sorted(self._folder.glob(".claim-*"))]
+
+    def is_drained(self, since: float) -> bool:
+        """Whether all that was there at that time is in the lake. A file that is being written is on its way."""
+        for path in self._folder.rglob("*"):
+            with suppress(FileNotFoundError):
+                status, is_ready = path.lstat(), all(map(is_ready_name, path.relative_to(self._folder).parts))
+                is_recent = status.st_ctime > since - _UPLOAD_SECONDS and path.suffix.lower() in (".tmp", ".part")
+                if not stat.S_ISDIR(status.st_mode) and (status.st_ctime <= since if is_ready else is_recent):
+                    return False
+        # Asked last, since a file goes from the queue to a claim.
+        return not self.abandoned()
 
     def claims(self, *, unattended: bool) -> Iterator[Claim]:
         """Of the files that wait now. The caller holds the intake lock, and releases each claim."""

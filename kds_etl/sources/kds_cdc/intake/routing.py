@@ -2,21 +2,38 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
 from kds_etl.settings.models import Settings
 from kds_etl.sources.kds_cdc import limits
-from kds_etl.sources.kds_cdc.formats import readers
+from kds_etl.sources.kds_cdc.formats import change_of, readers, row_of
+from kds_etl.sources.kds_cdc.formats.positions import CLOSING_FLAGS, OPENING_FLAGS
 from kds_etl.sources.kds_cdc.formats.reader import Reader, trying_quickly
 from kds_etl.sources.kds_cdc.formats.unwrapped import ADD_FIELDS
+from kds_etl.sources.kds_cdc.housekeeping import is_connectors_own, is_housekeeping_table
 from kds_etl.sources.kds_cdc.messages import numbers
+from kds_etl.sources.kds_cdc.narrowing import failing_messages
 from kds_etl.sources.kds_cdc.settings import SOURCE, is_ignored, shared_settings, tenant_settings
+from kds_etl.warehouse.sql import literals
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
+
+
+@dataclass(frozen=True)
+class Address:
+    """`kind` is `row`, `snapshot` for a snapshot's row, `mark` for its first or last of a table, `t` or `ignore`."""
+
+    kind: str
+    database: str | None
+    schema: str | None
+    table: str | None
+    location: str | None
+    old_location: str | None
 
 
 @dataclass(frozen=True)
@@ -25,18 +42,16 @@ class Route:
 
     format: str
     indexes: pa.Array
+    address: Address
+    # The tenants that have rows in their table.
+    sharers: tuple[str, ...] = ()
     tenant_ids: tuple[str, ...] = ()
     reason: str | None = None
+    # Whether they may be signals or heartbeats.
+    is_housekeeping: bool = False
 
 
-@dataclass(frozen=True)
-class Address:
-    kind: str
-    database: str | None
-    schema: str | None
-    table: str | None
-    location: str | None
-    old_location: str | None
+_UNREAD = Address("", None, None, None, None, None)
 
 
 class Router:
@@ -50,13 +65,26 @@ class Router:
     def route(self, bodies: pa.ChunkedArray) -> tuple[list[Route], pa.Array]:
         """The routes of the changes among the bodies, and the indexes of the rest."""
         routes: list[Route] = []
-        rest = pa.table({"n": numbers(len(bodies)), "body": bodies})
+        rest: list[pa.Array] = []
+
+        def attempt(chosen: range) -> None:
+            found, unrecognised = self._route(bodies, chosen)
+            routes.extend(found)
+            rest.append(unrecognised)
+
+        for index, reason in failing_messages(attempt, range(len(bodies))):
+            routes.append(Route("", numbers(1, index), _UNREAD, reason=reason))
+        return routes, pa.concat_arrays(rest)
+
+    def _route(self, bodies: pa.ChunkedArray, chosen: range) -> tuple[list[Route], pa.Array]:
+        routes: list[Route] = []
+        rest = pa.table({"n": numbers(len(chosen), chosen.start), "body": bodies.slice(chosen.start, len(chosen))})
         recognised = Counter[str]()
         for reader in self._readers:
             unrecognised = pa.array([], pa.int64())
             for address, indexes in self._addresses(reader, rest):
                 if address:
-                    routes.append(Route(reader.name, indexes, *self._destination(address)))
+                    routes.append(self._route_of(reader, indexes, address, bodies))
                     recognised[reader.name] += len(indexes)
                 else:
                     unrecognised = indexes
@@ -75,14 +103,17 @@ class Router:
         rows = self._db.execute(
             f"""select n from (select n, body, try(decode(body)) as text from messages
                                where octet_length(body) > {2 * limits.JSON_DEPTH})
-                where octet_length(body) > {limits.MESSAGE_BYTES} or {brackets} > {limits.JSON_DEPTH}"""
+                where octet_length(body) > {min(limits.MESSAGE_BYTES, limits.JSON_VALUES)}
+                    or {brackets} > {limits.JSON_DEPTH}"""
         )
         return [n for (n,) in rows.fetchall()]
 
     def _addresses(self, reader: Reader, messages: pa.Table) -> Iterator[tuple[Address | None, pa.Array]]:
         locations = reader.locations if self._by_location else ("null", "null")
+        is_mark = f"{reader.snapshot_flag} in ({literals(OPENING_FLAGS + CLOSING_FLAGS)})"
         parts = (
-            f"if(({reader.op}) in ('t', 'ignore'), {reader.op}, 'row')",
+            f"""case when ({reader.op}) in ('t', 'ignore') then {reader.op}
+                when ({reader.op}) = 'r' then if({is_mark}, 'mark', 'snapshot') else 'row' end""",
             reader.database,
             reader.schema,
             reader.table,
@@ -101,20 +132,32 @@ class Router:
             found = Address(*(value.as_py() for value in values))
             yield found if found.kind else None, indexes.values
 
-    def _destination(self, address: Address) -> tuple[tuple[str, ...], str | None]:
-        if address.kind == "ignore" or is_ignored(address.table or "", self._settings.ignore_tables):
-            return (), None
-        if not address.table:
-            return (), f"A change does not name its table. For Debezium's unwrapped form, set {ADD_FIELDS}."
-        in_database = [
+    def _route_of(self, reader: Reader, indexes: pa.Array, address: Address, bodies: pa.ChunkedArray) -> Route:
+        route = Route(reader.name, indexes, address)
+        if address.kind == "ignore":
+            return replace(route, is_housekeeping=True)
+        if not (table := address.table):
+            reason = f"A change does not name its table. For Debezium's unwrapped form, set {ADD_FIELDS}."
+            return replace(route, reason=reason)
+        rows = (row_of(change_of(bodies[index.as_py()].as_py())) for index in indexes)
+        route = replace(route, is_housekeeping=is_housekeeping_table(table, first := next(rows)))
+        if is_ignored(table, self._settings.ignore_tables) or all(
+            is_connectors_own(table, r) for r in chain([first], rows)
+        ):
+            return route
+        sharers = tuple(
             tenant_id
             for tenant_id, rule in self._rules.items()
             if address.database in (rule.databases or [address.database])
             and address.schema in (rule.schemas or [address.schema])
-        ]
+        )
+        owners, refusal = self._destination(address, sharers)
+        return replace(route, sharers=sharers, tenant_ids=owners, reason=None if route.is_housekeeping else refusal)
+
+    def _destination(self, address: Address, in_database: tuple[str, ...]) -> tuple[tuple[str, ...], str | None]:
         # A truncate names no location, and empties the table for every tenant that shares it.
         if address.kind == "t" and in_database and all(self._rules[t].locations for t in in_database):
-            return tuple(in_database), None
+            return in_database, None
         locations = {address.location, address.old_location} - {None, ""}
         owners = [t for t in in_database if not self._rules[t].locations or locations & {*self._rules[t].locations}]
         if len(owners) == 1 and locations <= set(self._rules[owners[0]].locations or locations):

@@ -15,15 +15,24 @@ import pyarrow.compute as pc
 from kds_etl.identity import IngestionMode
 from kds_etl.lake import layout
 from kds_etl.ledger.records import FailedPackage, fingerprint
-from kds_etl.pipeline import inbox
 from kds_etl.pipeline.adapter import IntakeReport
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.sources.kds_cdc import limits, messages
+from kds_etl.sources.kds_cdc.heartbeats import UNNAMED
+from kds_etl.sources.kds_cdc.intake.connector_signs import ConnectorSigns
 from kds_etl.sources.kds_cdc.intake.dms_files import DmsFile
 from kds_etl.sources.kds_cdc.intake.files import split_messages, unpacked
 from kds_etl.sources.kds_cdc.intake.objects import Objects
 from kds_etl.sources.kds_cdc.intake.routing import Route, Router
-from kds_etl.sources.kds_cdc.intake.wrappers import TOO_LARGE, S3Object, UnreadableError, check_limits, contents
+from kds_etl.sources.kds_cdc.intake.wrappers import (
+    TOO_LARGE,
+    Heartbeat,
+    Item,
+    S3Object,
+    UnreadableError,
+    check_limits,
+    contents,
+)
 from kds_etl.sources.kds_cdc.settings import SOURCE, shared_settings
 
 if TYPE_CHECKING:
@@ -46,6 +55,7 @@ class Sorter:
         self._waiting_bytes = self._waiting_messages = 0
         self._is_in_object = False
         self._writer, self._deliveries = ThreadPoolExecutor(1), list[Future[None]]()
+        self._signs = ConnectorSigns()
         self.package_ids: set[str] = set()
 
     def add(self, table: pa.Table) -> None:
@@ -66,6 +76,7 @@ class Sorter:
     def flush(self) -> None:
         self._sort()
         self._await_deliveries()
+        self._signs.record(self._workspace)
 
     def _await_deliveries(self) -> None:
         deliveries, self._deliveries = self._deliveries, []
@@ -81,15 +92,18 @@ class Sorter:
         table = pa.concat_tables(waiting)
         by_tenant: defaultdict[str, list[tuple[pa.Table, Route]]] = defaultdict(list)
         aside: defaultdict[str, list[pa.Table]] = defaultdict(list)
+        details: dict[str, Row] = {}
         announced: list[tuple[S3Object, Row]] = []
         for depth in range(limits.WRAPPER_DEPTH + 1):
             table = self._within_limits(table, aside)
             routes, rest = self._router.route(table["body"])
             for route in routes:
+                self._signs.notice(table, route)
                 for tenant_id in route.tenant_ids:
                     by_tenant[tenant_id].append((table, route))
                 if route.reason:
                     aside[route.reason].append(_take(table, route.indexes))
+                    _describe_change(details.setdefault(route.reason, {}), route)
                 else:
                     self._count("routed" if route.tenant_ids else "ignored", len(route.indexes))
             table = self._unwrap(_take(table, rest).to_pylist(), aside, announced, depth)
@@ -98,9 +112,11 @@ class Sorter:
         self._at += timedelta(microseconds=1)
         self._await_deliveries()
         for tenant_id, parts in by_tenant.items():
-            self._deliveries.append(self._writer.submit(self._deliver, tenant_id, _in_arrival_order(parts), self._at))
+            self._deliveries.append(
+                self._writer.submit(messages.deliver, self._lake, tenant_id, _in_arrival_order(parts), self._at)
+            )
         for reason, tables in aside.items():
-            self._set_aside(reason, pa.concat_tables(tables))
+            self._set_aside(reason, pa.concat_tables(tables), details=details.get(reason))
         for wanted, row in announced:
             self._take_object(wanted, row)
 
@@ -151,6 +167,9 @@ class Sorter:
             for n, item in enumerate(found):
                 if isinstance(item, S3Object):
                     announced.append((item, row))
+                elif isinstance(item, Heartbeat):
+                    self._signs.heartbeats.add(UNNAMED, item.ts_ms)
+                    self._count("ignored", 1)
                 elif len(found) == 1:
                     inner.append(row | {"body": item, "wrapper": row["wrapper"] or row["body"]})
                 else:
@@ -161,7 +180,7 @@ class Sorter:
             aside[reason].append(messages.from_rows(refused_rows))
         return messages.from_rows(inner)
 
-    def _resolve(self, item: bytes | S3Object) -> bytes | S3Object:
+    def _resolve(self, item: Item) -> Item:
         if isinstance(item, S3Object) and self._is_in_object:
             raise UnreadableError("A message in an S3 object points to another object.")
         if isinstance(item, S3Object) and item.is_payload:
@@ -198,12 +217,9 @@ class Sorter:
                 self.flush()
                 self._is_in_object = False
 
-    def _deliver(self, tenant_id: str, table: pa.Table, at: datetime) -> None:
-        with self._lake.scratch() as scratch:
-            name = f"{messages.write(table, scratch / 'messages')}.parquet"
-            inbox.deliver(self._lake, SOURCE, tenant_id, scratch / "messages", at=at, size=len(table), name=name)
-
-    def _set_aside(self, reason: str, table: pa.Table, other_files: list[str] | None = None) -> None:
+    def _set_aside(
+        self, reason: str, table: pa.Table, other_files: list[str] | None = None, details: Row | None = None
+    ) -> None:
         table = table.sort_by([("received_at", "ascending"), ("sequence", "ascending"), ("line", "ascending")])
         with self._lake.scratch() as scratch:
             package_id = fingerprint(reason, messages.write(table.combine_chunks(), scratch / "messages"))[:12]
@@ -211,7 +227,7 @@ class Sorter:
             self._lake.put_file(key, scratch / "messages")
         origins = sorted(pc.unique(table["origin"]).to_pylist())
         where = f" From {origins[0]}{f' and {len(origins) - 1} more' * (len(origins) > 1)}."
-        self._record(package_id, reason + where, len(table), [key, *(other_files or ())], {})
+        self._record(package_id, reason + where, len(table), [key, *(other_files or ())], details or {})
 
     def _set_aside_file(self, path: Path, reason: str, **carried: Any) -> None:
         package_id = fingerprint(reason, carried)[:12]
@@ -228,6 +244,15 @@ class Sorter:
     def _count(self, outcome: str, count: int) -> None:
         self._report.received += count
         setattr(self._report, outcome, getattr(self._report, outcome) + count)
+
+
+def _describe_change(details: Row, route: Route) -> None:
+    """A package of changes that could be read says whose snapshots may lack a row because of it."""
+    address = route.address
+    if address.table:
+        change = details.setdefault("change", {"table": address.table, "location": address.location, "tenants": []})
+        if address.kind in ("snapshot", "mark"):
+            change["tenants"] = list(route.sharers)
 
 
 def _take(table: pa.Table, indexes: pa.Array) -> pa.Table:

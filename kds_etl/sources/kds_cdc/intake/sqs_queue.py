@@ -59,6 +59,12 @@ class SqsQueue:
         name = "ApproximateNumberOfMessages"
         return int(self._sqs.get_queue_attributes(QueueUrl=self._url, AttributeNames=[name])["Attributes"][name])
 
+    def is_drained(self) -> bool:
+        """Messages that another worker holds, or that are delayed, are still to come."""
+        names = [f"ApproximateNumberOfMessages{state}" for state in ("", "NotVisible", "Delayed")]
+        counts = self._sqs.get_queue_attributes(QueueUrl=self._url, AttributeNames=names)["Attributes"]
+        return not any(int(counts[name]) for name in names)
+
     def rounds(self, *, first_wait_seconds: int, drain: bool) -> Iterator[list[Message]]:
         """Messages to take in together. Ends when the queue looks empty, or holds only what was sent since."""
         started_ms, empties, wait = time.time() * 1000, 0, first_wait_seconds

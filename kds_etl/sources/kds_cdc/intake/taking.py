@@ -13,6 +13,7 @@ from kds_etl.pipeline.adapter import Backlog, IntakeReport, IntakeRequest
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.sources.kds_cdc import messages
 from kds_etl.sources.kds_cdc.intake.folder_queue import FolderQueue
+from kds_etl.sources.kds_cdc.intake.snapshot_marks import report_drain
 from kds_etl.sources.kds_cdc.intake.sorter import Sorter
 from kds_etl.sources.kds_cdc.settings import SOURCE, shared_settings
 from kds_etl.warehouse.local import workbench
@@ -21,7 +22,7 @@ _POLL_SECONDS = 0.05
 
 
 def intake(workspace: Workspace, request: IntakeRequest) -> IntakeReport:
-    report = IntakeReport()
+    report, started = IntakeReport(), time.time()
     deadline = time.monotonic() + (math.inf if request.max_seconds is None else request.max_seconds)
     with ExitStack() as stack:
         # Opened only if something arrives, since most sensor ticks find nothing.
@@ -33,8 +34,19 @@ def intake(workspace: Workspace, request: IntakeRequest) -> IntakeReport:
         for _ in steps:
             request.progress(report)
             if time.monotonic() > deadline:
-                break
+                return report
+    report_drain(workspace, lambda: _is_drained(workspace, started))
     return report
+
+
+def _is_drained(workspace: Workspace, since: float) -> bool:
+    settings = shared_settings(workspace.settings)
+    if not settings.is_sqs:
+        return FolderQueue(workspace.root / settings.queue).is_drained(since)
+    from kds_etl.sources.kds_cdc.intake.sqs_queue import SqsQueue, explained, sqs_client
+
+    with explained(settings.queue):
+        return SqsQueue(settings.queue, sqs_client(settings.queue)).is_drained()
 
 
 def _take_from_folder(

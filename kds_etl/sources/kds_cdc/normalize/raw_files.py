@@ -1,0 +1,81 @@
+"""Raw's files, and the pieces of them that are read at once."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pyarrow.parquet as pq
+
+from kds_etl.ledger.records import RawBatch
+from kds_etl.sources.kds_cdc import limits
+from kds_etl.sources.kds_cdc.packages import ARRIVAL_BITS
+from kds_etl.warehouse.sql import literals
+
+# Parsed messages are large, so only about this many are held at a time. Fewer would leave a thread idle.
+_MESSAGES_AT_ONCE, _BYTES_AT_ONCE = 500_000, 256 * limits.MEBIBYTE
+# DuckDB holds several copies of 2,048 messages at a time, whatever their size.
+_LONG_MESSAGE_BYTES, _LONG_BYTES_AT_ONCE = 8192, 24 * limits.MEBIBYTE
+
+
+@dataclass(frozen=True)
+class RawFile:
+    path: Path
+    # The `_cdc_arrival` of its first message.
+    first_arrival: int
+    # The messages to read, by their place in the file.
+    rows: range
+    message_bytes: int = 0
+
+    def part(self, rows: range) -> "RawFile":
+        return replace(self, rows=rows)
+
+
+def raw_files(batches: Sequence[RawBatch], paths: Sequence[Path]) -> Iterator[RawFile]:
+    remaining = iter(paths)
+    for raw in batches:
+        arrival = raw.number << ARRIVAL_BITS
+        for _, path in zip(raw.files, remaining, strict=False):
+            metadata = pq.read_metadata(path)
+            size = sum(metadata.row_group(n).total_byte_size for n in range(metadata.num_row_groups))
+            yield RawFile(path, arrival, range(metadata.num_rows), size // max(metadata.num_rows, 1))
+            arrival += metadata.num_rows
+
+
+def pieces(files: Iterator[RawFile]) -> Iterator[list[RawFile]]:
+    piece: list[RawFile] = []
+    messages = size = 0
+    for file in files:
+        if file.message_bytes > _LONG_MESSAGE_BYTES and len(file.rows) * file.message_bytes > _LONG_BYTES_AT_ONCE:
+            step = max(_LONG_BYTES_AT_ONCE // file.message_bytes, 1)
+            yield from ([file.part(file.rows[start : start + step])] for start in file.rows[::step])
+            continue
+        piece.append(file)
+        messages, size = messages + len(file.rows), size + len(file.rows) * file.message_bytes
+        if messages >= _MESSAGES_AT_ONCE or size >= _BYTES_AT_ONCE:
+            yield piece
+            piece, messages, size = [], 0, 0
+    if piece:
+        yield piece
+
+
+def some_of(files: Sequence[RawFile], chosen: range) -> list[RawFile]:
+    """The messages at these places in a piece. With none chosen, its first file with no rows."""
+    parts, offset = [], 0
+    for file in files:
+        if rows := file.rows[max(chosen.start - offset, 0) : max(chosen.stop - offset, 0)]:
+            parts.append(file.part(rows))
+        offset += len(file.rows)
+    return parts or [files[0].part(range(0))]
+
+
+def raw_messages_sql(files: Sequence[RawFile]) -> str:
+    def of_file(values: list[int]) -> str:
+        return f"({values}::bigint[])[file_index::bigint + 1]"
+
+    starts, stops = [file.rows.start for file in files], [file.rows.stop for file in files]
+    # One file's bounds are constants, which lets DuckDB skip its other row groups.
+    start, stop = (starts[0], stops[0]) if len(files) == 1 else (of_file(starts), of_file(stops))
+    return f"""(
+        select *, {of_file([file.first_arrival for file in files])} + file_row_number as arrival
+        from read_parquet([{literals(str(file.path) for file in files)}], hive_partitioning = false)
+        where file_row_number >= {start} and file_row_number < {stop})"""
