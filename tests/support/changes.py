@@ -56,6 +56,25 @@ def ticket(op, key, lsn, /, **values):
     return postgres(op, key, lsn, table="tickets", **values)
 
 
+def committed(change, previous_commit):
+    """As PostgreSQL sends it since Debezium 1.5."""
+    sequence = json.dumps([str(previous_commit), str(change["source"]["lsn"])])
+    return change | {"source": change["source"] | {"sequence": sequence}}
+
+
+def snapshot(keys, lsn=5000, at=600, tables=None, **source):
+    """A start-up snapshot of tickets, with its marks. `tables` puts some keys in other tables."""
+    names = [(tables or {}).get(key, "tickets") for key in keys]
+    rows = []
+    for n, (key, table) in enumerate(zip(keys, names, strict=True)):
+        flag = "true" if names[n - 1] == table else "first_in_data_collection"
+        flag = flag if table in names[n + 1 :] else "last_in_data_collection"
+        flag = "last" if n == len(keys) - 1 else flag if n else "first"
+        rows.append(row := postgres("r", key, lsn, table=table, at=at))
+        row["source"] |= {"snapshot": flag, "sequence": f'[null,"{lsn or 5000}"]'} | source
+    return rows
+
+
 def mysql(op, key, binlog, pos, row=0, /, **values):
     return debezium(op, key, {"connector": "mysql", "file": f"log.{binlog}", "pos": pos, "row": row}, **values)
 

@@ -15,11 +15,13 @@ import pytest
 
 from kds_etl.cli.main import main
 from kds_etl.identity import Stage, Trigger
+from kds_etl.operations.status import source_status
 from kds_etl.pipeline.adapter import IntakeRequest
 from kds_etl.pipeline.intake import run_intake
 from kds_etl.pipeline.planning import pending_partitions
 from kds_etl.pipeline.reading import read_rows
 from kds_etl.pipeline.runner import PartitionRun, RunRequest
+from kds_etl.sources.kds_cdc.messages import read as read_messages
 
 COMMAND = str(Path(sys.executable).with_name("kds-etl"))
 
@@ -109,6 +111,12 @@ class Site:
 
     def failed(self):
         return self.workspace.ledger.packages.unresolved()
+
+    def problems(self, source="kds_cdc"):
+        return [problem for row in source_status(self.workspace, self.registry[source]) for problem in row.problems]
+
+    def bodies(self, key):
+        return read_messages(self.workspace.lake, key)["body"].to_pylist()
 
     def edit(self, relative_path, old, new):
         path = self.root / relative_path

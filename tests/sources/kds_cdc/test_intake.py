@@ -37,6 +37,7 @@ SAVED = {
     "indented": INDENTED.encode(),
     "an array": json.dumps(CHANGES, indent=1).encode(),
     "gzip": gzip.compress(LINES.encode()),
+    "each as a JSON string": "\n".join(json.dumps(json.dumps(change)) for change in CHANGES).encode(),
     "nested wrappers": "\n".join(json.dumps(sns(event_bridge(sns(change)))) for change in CHANGES).encode(),
 }
 
@@ -47,6 +48,14 @@ def test_a_file_gives_the_same_messages_however_it_was_saved(new_site, form):
     report = queue(site, SAVED[form])
     assert (inboxed(site), report.received, site.failed()) == (CHANGES, 2, [])
     assert list((site.root / "data/queue").iterdir()) == []
+
+
+@pytest.mark.parametrize("cut", [rb"\ud83d", rb"\uDE00", b"\xf0\x9f", b"\xed\xa0\xbd"])
+def test_text_that_is_cut_inside_an_emoji_keeps_the_rest(new_site, cut):
+    site = new_site(tenant())
+    site.send([json.dumps(postgres("c", 1, 1, name="\\ud83d 😀", note="thanks CUT")).encode().replace(b"CUT", cut)])
+    site.intake()
+    assert inboxed(site) == [postgres("c", 1, 1, name="\\ud83d 😀", note="thanks \ufffd")]
 
 
 def test_a_wrapper_keeps_every_digit(new_site):

@@ -4,7 +4,20 @@ from decimal import Decimal
 
 import pytest
 
-from tests.support.changes import UNAVAILABLE, dms, logical, mysql, postgres, sql_server, ticket, unwrapped, with_schema
+from tests.support.changes import (
+    UNAVAILABLE,
+    committed,
+    debezium,
+    dms,
+    logical,
+    millis,
+    mysql,
+    postgres,
+    sql_server,
+    ticket,
+    unwrapped,
+    with_schema,
+)
 from tests.support.site import tenant
 
 DAY = 86_400
@@ -13,6 +26,19 @@ BIG = 2**63 - 1
 
 def priced(key, text, scale):
     return with_schema(postgres("c", key, 10, unit_price=text), unit_price=logical("Decimal", scale=str(scale)))
+
+
+def incremental(key, previous_commit, lsn, **values):
+    source = {"schema": "public", "snapshot": "incremental", "sequence": f'["{previous_commit}","{lsn}"]'}
+    return debezium("r", key, source, **values)
+
+
+def compressed(op, key, row, sent_ms, **values):
+    """A change of one MySQL transaction whose statements all share a position."""
+    return mysql(op, key, 7, 400, row, **values) | {
+        "ts_ms": millis(0) + sent_ms,
+        "ts_ns": (millis(0) + sent_ms) * 10**6,
+    }
 
 
 # The changes, oldest first, and the (name, quantity, unit_price, note) of the row that must result.
@@ -103,11 +129,50 @@ CASES = {
         [postgres("u", "w", 4000, at=5, quantity=2), postgres("u", "w", 4001, at=6), postgres("r", "w", 5000, at=10)],
         {"quantity": 1},
     ),
+    "a transaction that was open while an incremental snapshot read": (
+        [incremental("y1", 200, 210, at=9), committed(postgres("u", "y1", 150, at=8, quantity=2), 220)],
+        {"quantity": 2},
+    ),
+    "an incremental snapshot after a commit": (
+        [committed(postgres("u", "y2", 150), 100), incremental("y2", 200, 210, at=9, quantity=2)],
+        {"quantity": 2},
+    ),
+    "a change that ties with an incremental snapshot": (
+        [incremental("y3", 200, 210), committed(postgres("u", "y3", 205, quantity=2), 200)],
+        {"quantity": 2},
+    ),
+    "an insert that waited for a delete to commit": (
+        [committed(postgres("d", "y4", 100), 80), committed(postgres("c", "y4", 95, quantity=2), 110)],
+        {"quantity": 2},
+    ),
+    "one transaction sent in two forms": (
+        [unwrapped("c", "y5", 100), committed(postgres("u", "y5", 105, quantity=2), 90)],
+        {"quantity": 2},
+    ),
+    "an unwrapped change after one that names its commit": (
+        [committed(postgres("c", "y6", 100), 90), unwrapped("u", "y6", 105, quantity=2)],
+        {"quantity": 2},
+    ),
+    "a change of a key column that is not declared": ([postgres("d", "y7", 300), postgres("c", "y7", 300)], {}),
+    "a compressed transaction": (
+        [compressed("u", "y8", 2, 1), compressed("u", "y8", 0, 2, quantity=2)],
+        {"quantity": 2},
+    ),
+    "a compressed transaction that sets a value back": (
+        [compressed("u", "y9", 0, n, quantity=quantity) for n, quantity in enumerate((2, 3, 2))],
+        {"quantity": 2},
+    ),
     "a DMS load row transferred after a change": (
         [dms("load", "x", None), dms("update", "x", 1, quantity=2)],
         {"quantity": 2},
     ),
 }
+# The versions 1 and 2 of a ticket, each sent again by a connector that restarted or was set up anew.
+RESENT = [
+    *(compressed("u", 2, 0, n + 9000 * again, table="tickets", recall_count=n) for again in (0, 1) for n in (1, 2)),
+    *(committed(ticket("u", 3, 100 + n, recall_count=n), 90) for n in (1, 2)),
+    *(ticket("u", 3, 100 + n, recall_count=n) for n in (1, 2)),
+]
 RETURNING = [ticket("c", 1, 1), ticket("d", 1, 2), ticket("c", 1, 3), ticket("u", 1, 4, channel=UNAVAILABLE)]
 
 
@@ -120,7 +185,9 @@ def key_of(message):
 def site(new_site, request):
     site = new_site(tenant() + tenant("dms", settings='schemas = ["kds"]'))
     step = 1 if request.param == "oldest first" else -1
-    histories = [changes[::step] for changes in (*(case[0] for case in CASES.values()), RETURNING)]
+    histories = [
+        changes[::step] for changes in (*(case[0] for case in CASES.values()), RETURNING, RESENT[:4], RESENT[4:])
+    ]
     for turn in range(max(map(len, histories))):
         site.send([changes[turn] for changes in histories if turn < len(changes)] * 2)
         if request.param != "at once":
@@ -141,11 +208,18 @@ def test_the_row_is_right(site, case):
 
 def test_no_old_key_stays_and_nothing_is_set_aside(site):
     assert [item for item in site.items if item[0].startswith("gone")] == []
-    assert site.failed() == []
+    assert (site.failed(), site.problems()) == ([], [])
+
+
+def test_a_change_that_is_sent_again_under_another_position_is_one_version(site):
+    select = "select version, recall_count from kds_ticket_history where ticket_id <> '1' order by ticket_id, 1"
+    assert site.rows(select) == [(1, 1), (2, 2)] * 2
 
 
 def test_history_reopens_a_row_that_comes_back_and_keeps_unsent_values(site):
-    assert site.rows("select version, is_deleted, channel from kds_ticket_history order by 1") == [
+    assert site.rows(
+        "select version, is_deleted, channel from kds_ticket_history where ticket_id = '1' order by 1"
+    ) == [
         (1, False, "counter"),
         (2, True, None),
         (3, False, "counter"),

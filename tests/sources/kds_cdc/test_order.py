@@ -1,10 +1,8 @@
 """Positions that are missing, shared or restarted, and truncates."""
 
-import json
-
 import pytest
 
-from tests.support.changes import debezium, dms, postgres, unwrapped
+from tests.support.changes import committed, debezium, dms, millis, postgres, unwrapped
 from tests.support.site import tenant
 
 QUANTITIES = "select ticket_item_id, quantity from kds_ticket_items order by 1"
@@ -43,26 +41,58 @@ def test_two_changes_at_one_position_are_ordered_within_a_file_and_set_aside_acr
     assert '"quantity": 2' in site.cli("failed", "show", package.id).out
 
 
-@pytest.mark.parametrize("op", ["u", "r"])
-def test_a_restarted_log_is_reported_and_a_new_epoch_settles_it(new_site, op):
-    site = new_site(tenant())
-    site.send([postgres("c", 1, 9000, quantity=1)])
-    site.run()
-    site.send([postgres(op, 1, 10, at=3600, quantity=2), postgres("c", 2, 11, at=3600)])
-    warnings = [warning for result in site.run() for warning in result.warnings]
-    [report] = warnings if op == "r" else [package.reason for package in site.failed()]
-    assert "tenants.acme.kds_cdc.epochs" in report
-    site.configure(tenant() + "epochs = [2026-03-03T12:30:00-06:00]")
-    site.run()
-    assert (site.rows(QUANTITIES), site.failed()) == ([("1", 2), ("2", 1)], [])
+def sent_at(minute, message):
+    message["metadata"]["timestamp"] = f"2026-03-03T{18 + minute // 60}:{minute % 60:02}:00Z"
+    return message
 
 
-def test_a_late_change_from_before_a_restart_is_warned_of(new_site):
-    site = new_site(tenant())
-    site.send([postgres("u", 1, 10, at=3600, quantity=2)])
+# What came before a restore at 18:30, what came after it, and the quantities that must result.
+OLD, NEW = postgres("c", 1, 9000), postgres("u", 1, 10, at=3600, quantity=2)
+RESTARTS = {
+    "a change": ([OLD], [NEW], [2]),
+    "a snapshot row": ([OLD], [postgres("r", 1, 10, at=3600, quantity=2)], [2]),
+    "an insert after an earlier truncate": ([postgres("t", None, 9000)], [NEW], [2]),
+    "a truncate": ([OLD], [postgres("t", None, 10, at=3600)], []),
+    "a second truncate": ([postgres("t", None, 8000), OLD], [postgres("t", None, 10, at=3600)], []),
+    "a DMS reload": ([sent_at(0, dms("update", 1, 5))], [sent_at(60, dms("load", 1, None, quantity=2))], [2]),
+}
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_positions_that_restart_are_a_problem_until_an_epoch_settles_them(new_site, step):
+    def settings(epochs):
+        return "".join(tenant(name, settings=f'schemas = ["{name}"]\nepochs = {epochs}') for name in names)
+
+    def in_schema(message, name):
+        block, key = ("source", "schema") if "source" in message else ("metadata", "schema-name")
+        return message | {block: message[block] | {key: name}}
+
+    names = {f"t{n}": case for n, case in enumerate(RESTARTS.values())}
+    site = new_site(settings("[]"))
+    for half in (0, 1)[::step]:
+        site.send(in_schema(message, name) for name, case in names.items() for message in case[half])
+        site.run()
+    said = site.cli("status", status=1).out
+    assert [name for name in names if f"tenants.{name}.kds_cdc.epochs" not in said] == []
+    site.configure(settings("[2026-03-03T12:30:00-06:00]"))
     site.run()
-    site.send([postgres("c", 1, 9000)])
-    assert any("epochs" in warning for result in site.run() for warning in result.warnings)
+    assert [[row[1] for row in site.rows(QUANTITIES, name)] for name in names] == [case[2] for case in names.values()]
+    assert (site.failed(), site.problems()) == ([], [])
+
+
+def test_a_connector_that_lags_or_idles_and_a_long_first_load_are_no_restart(new_site):
+    def copied(key, sequence):
+        return debezium("r", key, {"snapshot": "incremental", "sequence": sequence}, at=3600, quantity=7)
+
+    lagging = committed(postgres("u", 1, 31, at=60, quantity=2), 30) | {"ts_ms": millis(3601)}
+    site = new_site(tenant() + tenant("dms", settings='schemas = ["kds"]'))
+    site.send([copied(1, '["20","21"]'), lagging, committed(postgres("c", 2, 11), 10), copied(2, '["10","11"]')])
+    during_load = sent_at(61, dms("update", 1, 5, quantity=2))
+    during_load["metadata"]["commit-timestamp"] = "2026-03-03T18:00:00Z"
+    site.send([sent_at(60, dms("load", 1, None)), during_load])
+    site.run()
+    assert (site.rows(QUANTITIES), site.rows(QUANTITIES, "dms")) == ([("1", 2), ("2", 7)], [("1", 2)])
+    assert (site.problems(), site.failed()) == ([], [])
 
 
 @pytest.mark.parametrize("step", [1, -1])
@@ -84,16 +114,6 @@ def test_a_delete_whose_location_the_database_made_up_is_set_aside(new_site):
     assert "REPLICA IDENTITY FULL" in package.reason
 
 
-def test_an_incremental_snapshot_row_is_placed_by_its_sequence_and_loses_a_tie(new_site):
-    def copied(key, lsn):
-        return debezium("r", key, {"snapshot": "incremental", "sequence": json.dumps(["5", str(lsn)])}, quantity=7)
-
-    site = new_site(tenant())
-    site.send([copied(1, 20), postgres("u", 1, 19), copied(2, 20), postgres("u", 2, 20)])
-    site.run()
-    assert site.rows(QUANTITIES) == [("1", 7), ("2", 1)]
-
-
 def test_a_late_truncate_empties_only_its_own_table_database_and_past(new_site):
     site = new_site(tenant(settings='databases = ["acme", "east"]'))
     site.send([postgres("c", 1, 10), postgres("c", 2, 30), postgres("c", 3, 10, db="east")])
@@ -107,13 +127,11 @@ def test_a_late_truncate_empties_only_its_own_table_database_and_past(new_site):
 
 
 def test_a_truncate_spares_the_rows_that_dms_loads_after_it(new_site):
-    def sent_at(minute, operation, key):
-        message = dms(operation, key, None)
-        message["metadata"]["timestamp"] = f"2026-03-03T18:0{minute}:00Z"
-        return message
-
     site = new_site(tenant(settings='schemas = ["kds"]'))
-    truncate = {"control": {}, "metadata": sent_at(2, "truncate-table", 0)["metadata"] | {"record-type": "control"}}
-    site.send([sent_at(1, "load", "before"), truncate, sent_at(3, "load", "after")])
+    truncate = {
+        "control": {},
+        "metadata": sent_at(2, dms("truncate-table", 0, None))["metadata"] | {"record-type": "control"},
+    }
+    site.send([sent_at(1, dms("load", "before", None)), truncate, sent_at(3, dms("load", "after", None))])
     site.run()
     assert site.rows("select ticket_item_id from kds_ticket_items") == [("after",)]

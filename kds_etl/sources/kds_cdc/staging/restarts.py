@@ -11,7 +11,7 @@ from kds_etl.sources.kds_cdc.formats.positions import UNPOSITIONED_SNAPSHOT, log
 from kds_etl.sources.kds_cdc.marks import CUTOFFS, Kind, Mark
 from kds_etl.sources.kds_cdc.settings import SOURCE
 from kds_etl.sources.kds_cdc.staging.cutoffs import TRUNCATE
-from kds_etl.sources.kds_cdc.staging.ordering import ORDER, Times, is_out_of_step
+from kds_etl.sources.kds_cdc.staging.ordering import ORDER, Times, is_out_of_step, overtakes
 from kds_etl.sources.kds_cdc.staging.snapshots import Snapshot
 from kds_etl.warehouse.sql import literal
 
@@ -52,6 +52,9 @@ def between_marks(marks: Sequence[Mark], snapshots: Sequence[Snapshot]) -> Itera
     for snapshot in snapshots:
         for origin in {mark.origin for mark in snapshot.marks if mark.table_name}:
             by_origin[origin][snapshot.position] = snapshot.times
+    of_snapshots = {snapshot.position for snapshot in snapshots}
     for origin, by_position in by_origin.items():
-        in_order = (by_position[position] for position in sorted(by_position))
-        yield from ((origin, first) for first, second in pairwise(in_order) if is_out_of_step(first, second))
+        for (position, first), (next_position, second) in pairwise(sorted(by_position.items())):
+            is_overtaken = next_position in of_snapshots and overtakes(position, first, second.committed_at)
+            if is_out_of_step(first, second) and not is_overtaken:
+                yield origin, first
