@@ -1,9 +1,11 @@
 """A warehouse in one DuckDB file."""
 
+import re
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import date
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -21,6 +23,9 @@ _DAYS_PER_EXPORT = 64
 # Half of DuckDB's default. A checkpoint rewrites the groups that a load left part full, on one thread.
 _ROW_GROUP = 61_440
 _PARQUET = "format parquet, compression zstd, compression_level 1"
+_OUT_OF_MEMORY = re.compile("Out of Memory|failed to pin block|could not allocate block")
+# The second is DuckDB's default, which is most of the machine's memory.
+_WIDER_LIMITS = ("set threads = 1; set memory_limit = '2GB'", "reset memory_limit")
 
 
 class DuckDbWarehouse(Warehouse):
@@ -58,6 +63,20 @@ class DuckDbWarehouse(Warehouse):
         return [column[0] for column in description], chain.from_iterable(iter(fetch, []))
 
     def transact(self, work: Callable[[], T], locking: Sequence[str] = ()) -> T:
+        return self._with_room(lambda: self._transact_once(work))
+
+    def _with_room(self, work: Callable[[], T]) -> T:
+        """The memory limit makes DuckDB spill to disk. Very long rows cannot be spilled, and get what they need."""
+        for limit in _WIDER_LIMITS:
+            try:
+                return work()
+            except WarehouseUnavailableError as error:
+                if not _OUT_OF_MEMORY.search(str(error)):
+                    raise
+                self.query(limit)
+        return work()
+
+    def _transact_once(self, work: Callable[[], T]) -> T:
         self.query("begin")
         try:
             outcome = work()
@@ -86,7 +105,7 @@ class DuckDbWarehouse(Warehouse):
 
     def export(self, table: str, key: str) -> int:
         with self._lake.writing(key) as path:
-            return self.execute(f"copy {table} to {literal(str(path))} ({_PARQUET})")
+            return self._with_room(lambda: self.execute(f"copy {table} to {literal(str(path))} ({_PARQUET})"))
 
     def export_days(self, table: str, keys: Mapping[date | None, str]) -> dict[date | None, int]:
         days, written = sorted(keys, key=str), {}
@@ -96,11 +115,11 @@ class DuckDbWarehouse(Warehouse):
             if dated := [str(day) for day in chosen if day]:
                 conditions.append(f"service_date in ({literals(dated)})")
             with self._lake.scratch() as folder:
-                files = self.query(
+                copy = (
                     f"copy (select * from {table} where {' or '.join(conditions)}) to {literal(str(folder))} "
-                    f"({_PARQUET}, partition_by (service_date), write_partition_columns, return_stats)"
+                    f"({_PARQUET}, partition_by (service_date), write_partition_columns, return_stats, overwrite)"
                 )
-                for path, rows, *_ in files:
+                for path, rows, *_ in self._with_room(partial(self.query, copy)):
                     day = {str(day): day for day in chosen}.get(Path(path).parent.name.partition("=")[2])
                     if day in written:
                         raise SqlError(f"DuckDB split {day} of {table} over several files.")
@@ -116,12 +135,12 @@ class DuckDbWarehouse(Warehouse):
 def _create(path: Path) -> None:
     """Under another name first: a file whose header was cut short could never be opened again."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_suffix(".new")
-    partial.unlink(missing_ok=True)
+    new = path.with_suffix(".new")
+    new.unlink(missing_ok=True)
     # The log of a file that was deleted after a crash would keep the new one from opening.
     path.with_name(f"{path.name}.wal").unlink(missing_ok=True)
-    duckdb.connect(partial, config={"storage_compatibility_version": "v1.5.0"}).close()
-    partial.rename(path)
+    duckdb.connect(new, config={"storage_compatibility_version": "v1.5.0"}).close()
+    new.rename(path)
 
 
 def _connect_when_free(path: Path, read_only: bool) -> duckdb.DuckDBPyConnection:
