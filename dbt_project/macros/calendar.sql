@@ -6,16 +6,20 @@
         on {{ location_id }} = calendar_location.location_id
 {%- endmacro %}
 
+{#- Null for the far-off times that some systems write in place of a null. A zone could push those off the calendar. -#}
 {% macro local_time(utc_time) -%}
-    {{ utc_to_zone(utc_time, 'coalesce(calendar_location.timezone, calendar_tenant.timezone)') }}
+    {%- set is_real = utc_time ~ " between timestamp '1900-01-01' and timestamp '9000-01-01'" -%}
+    {{ utc_to_zone(
+        '(case when ' ~ is_real ~ ' then ' ~ utc_time ~ ' end)',
+        'coalesce(calendar_location.timezone, calendar_tenant.timezone)'
+    ) }}
 {%- endmacro %}
 
-{#- Null for the far-off times that some systems write in place of a null. -#}
 {% macro service_date(utc_time) -%}
-    case when {{ utc_time }} between timestamp '1900-01-01' and timestamp '9000-01-01' then cast({{ add_seconds(
+    cast({{ add_seconds(
         local_time(utc_time),
         '-60 * coalesce(calendar_location.day_start_minutes, calendar_tenant.day_start_minutes)'
-    ) }} as date) end
+    ) }} as date)
 {%- endmacro %}
 
 {% macro quarter_hour(time) -%}

@@ -26,10 +26,12 @@
 {%- endmacro %}
 
 
-{#- Whole seconds elapsed, or null if the end is before the start. Counting in seconds would count boundaries. -#}
+{#- Whole seconds elapsed. Counting in seconds would count boundaries.
+    Null if the end is before the start, or more than a year after it, since one of the two times is then absurd. -#}
 {% macro seconds_between(start, end) -%}
-    case when {{ end }} >= {{ start }} then
-        cast(floor(cast(datediff('microsecond', {{ start }}, {{ end }}) as double precision) / 1000000) as bigint)
+    {%- set microseconds = "cast(datediff('microsecond', " ~ start ~ ", " ~ end ~ ") as double precision)" -%}
+    case when {{ microseconds }} between 0 and {{ 365 * 86400 * 1000000 }} then
+        cast(floor({{ microseconds }} / 1000000) as bigint)
     end
 {%- endmacro %}
 
