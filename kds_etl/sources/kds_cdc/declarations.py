@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError
 
 from kds_etl.errors import PermanentError
 from kds_etl.pipeline.dbt.project import StagingColumn, StagingTable
@@ -33,15 +33,19 @@ class Encoding:
     scale: int | None = None
     # What the value is upstream, if a schema says so. A text column then gets it in readable form.
     kind: Kind | None = None
+    is_optional: bool = False
 
 
 class _Meta(BaseModel):
     """A column's `meta`. Other keys are left for other tools."""
 
-    upstream: str | list[str] | None = None
+    model_config = ConfigDict(extra="allow")
+
     # Former upstream names whose values are knowingly given up.
     discard: list[str] = []
     local: bool = False
+    # Whether 1970-01-01 stands for no date. Unset, it does in changes from MySQL and MariaDB.
+    epoch_is_null: bool | None = None
     encoding: EncodingName | None = None
     scale: int | None = None
     # For a value that is in the name of the database or schema, and not in the row.
@@ -56,10 +60,7 @@ class CapturedColumn:
     kind: Kind
     is_key: bool
     meta: _Meta
-
-    @property
-    def upstream_names(self) -> list[str]:
-        return _names(self.meta.upstream, self.name)
+    upstream_names: list[str]
 
     @property
     def upstream(self) -> str:
@@ -81,7 +82,7 @@ class CapturedTable:
 
     @property
     def upstream_names(self) -> list[str]:
-        return _names(self.staging.meta.get("upstream"), self.name)
+        return _names(self.staging.meta.get("upstream"), self.name, f"The captured table {self.name}")
 
     @property
     def upstream(self) -> str:
@@ -119,7 +120,8 @@ class CapturedTable:
         except ValidationError as error:
             fault = error.errors()[0]
             raise PermanentError(f"{where} has a wrong `{fault['loc'][0]}`: {fault['msg']}.") from None
-        return CapturedColumn(column.name, column.data_type, kind, column.name in self.staging.key, meta)
+        names = _names(column.meta.get("upstream"), column.name, where)
+        return CapturedColumn(column.name, column.data_type, kind, column.name in self.staging.key, meta, names)
 
 
 def captured_tables(staging: list[StagingTable]) -> list[CapturedTable]:
@@ -128,6 +130,27 @@ def captured_tables(staging: list[StagingTable]) -> list[CapturedTable]:
     return [CapturedTable(table) for table in own if table.key or table.name != "marks"]
 
 
-def _names(upstream: object, own_name: str) -> list[str]:
+def tables_by_upstream_name(tables: list[CapturedTable]) -> dict[str, CapturedTable]:
+    """The names are in lower case."""
+    found: dict[str, CapturedTable] = {}
+    for table in tables:
+        for name in table.upstream_names:
+            if (other := found.setdefault(name.lower(), table)) is not table:
+                raise PermanentError(
+                    f"The captured tables {other.name} and {table.name} both claim the upstream table {name}. "
+                    "A change can go to only one, so take it out of one's `upstream`."
+                )
+    return found
+
+
+def _names(upstream: object, own_name: str, where: str) -> list[str]:
     """Today's name first, then former ones."""
-    return [str(name) for name in upstream] if isinstance(upstream, list) and upstream else [str(upstream or own_name)]
+    if upstream is None:
+        return [own_name]
+    names = upstream if isinstance(upstream, list) else [upstream]
+    if not names or not all(isinstance(name, str) and name for name in names):
+        raise PermanentError(
+            f"{where} has a wrong `upstream`: {upstream!r}. Give a name, or a list of names with today's first, "
+            "such as [new, old]. Quote a name that YAML would take for a number or a boolean."
+        )
+    return names

@@ -16,8 +16,10 @@ from kds_etl.warehouse.local import workbench
 from kds_etl.warehouse.sql import literals
 
 TEXT = "varchar(65535)"
-# For a number that is too wide for any decimal.
-DIGITS = "varchar(4096)"
+# Not a type: it stands for text that holds a number too wide for any decimal, or one whose scale varies.
+DIGITS = "digits"
+# A TIME can be 24:00:00, and in MySQL negative or 838 hours long, which a warehouse's `time` cannot.
+_CLOCK = "varchar(32)"
 _FRACTION = "_cdc_fraction"
 # Enough of each set of columns and schema to tell an integer from a decimal.
 _EXAMPLES = 2000
@@ -77,14 +79,18 @@ def _with_fractions(found: dict[str, Any]) -> Any:
 
 
 def _schema_type(field: dict[str, Any]) -> str:
-    encoding, logical = connect_schema.encoding_of(field), str(field.get("name", "")).rpartition(".")[2]
-    if encoding and encoding.kind == "decimal":
-        scale = 12 if encoding.scale is None else max(encoding.scale, 0)
-        precision = str(field.get("parameters", {}).get("connect.decimal.precision", ""))
-        digits = int(precision) if precision.isdecimal() and encoding.scale == scale else 38
-        return f"decimal({max(digits, scale)},{scale})" if max(digits, scale) <= 38 else DIGITS
-    by_name = {"ZonedTimestamp": "timestamp", "IsoTimestamp": "timestamp", "IsoDate": "date", "IsoTime": "time"}
-    return (encoding and encoding.kind) or by_name.get(logical) or _SCHEMA_TYPES.get(str(field.get("type")), TEXT)
+    encoding = connect_schema.encoding_of(field)
+    if "items" in field or not encoding:
+        return _SCHEMA_TYPES.get(str(field.get("type")), TEXT)
+    if encoding.kind == "decimal":
+        if encoding.scale is None:
+            return DIGITS
+        # PostgreSQL's driver reports a negative scale modulo 2048. No database has a real one above 1000.
+        scale = encoding.scale - 2048 if 1000 < encoding.scale < 2048 else encoding.scale
+        precision = str(field["parameters"].get("connect.decimal.precision", ""))
+        digits = max(int(precision) - min(scale, 0) if precision.isdecimal() else 38, scale, 1)
+        return f"decimal({digits},{max(scale, 0)})" if digits <= 38 else DIGITS
+    return _CLOCK if encoding.kind == "time" else encoding.kind or ("timestamp" if encoding.name == "zoned" else TEXT)
 
 
 def _is_double(value: int | Decimal) -> bool:
@@ -100,15 +106,20 @@ def _value_type(values: list[Any]) -> str:
         return "boolean"
     if kinds == {int}:
         return "bigint" if all(abs(value) < 2**63 for value in values) else "decimal(38,0)"
-    if kinds and kinds <= {int, Decimal}:
+    numbers = [value for value in values if value not in ("NaN", "Infinity", "-Infinity")]
+    if numbers and {type(value) for value in numbers} <= {int, Decimal}:
+        values = numbers
         if all(map(_is_double, values)):
             return "double precision"
         scale = max(0, *(-int(Decimal(value).as_tuple().exponent) for value in values))
         return f"decimal(38,{scale})" if scale <= 38 and max(map(abs, values)) < 10 ** (38 - scale) else DIGITS
+    if kinds == {dict} and all(value.keys() == {"scale", "value"} for value in values):
+        return DIGITS
+    finite = [value for value in values if value not in ("infinity", "-infinity")]
     for data_type, pattern in (
-        ("date", r"\d{4}-\d\d-\d\dZ?"),
-        ("timestamp", r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.]*(Z|[+-][\d:]+)?"),
+        ("date", r"([+-]\d*)?\d{4}-\d\d-\d\dZ?"),
+        ("timestamp", r"([+-]\d*)?\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.]*(Z|[+-][\d:]+)?"),
     ):
-        if kinds == {str} and all(re.fullmatch(pattern, value) for value in values):
+        if kinds == {str} and finite and all(re.fullmatch(pattern, value) for value in finite):
             return data_type
     return TEXT

@@ -9,7 +9,7 @@ import yaml
 from kds_etl.errors import PermanentError, UsageError
 from kds_etl.pipeline.dbt.project import LINEAGE_COLUMNS
 from kds_etl.pipeline.workspace import Workspace
-from kds_etl.sources.kds_cdc.declarations import captured_tables
+from kds_etl.sources.kds_cdc.declarations import captured_tables, tables_by_upstream_name
 from kds_etl.sources.kds_cdc.inferring import DIGITS, TEXT, seen_columns
 from kds_etl.sources.kds_cdc.settings import SOURCE
 
@@ -21,7 +21,7 @@ def add_table(workspace: Workspace, upstream: str, key: list[str]) -> list[Path]
     project = workspace.project()
     project.require_compiled()
     name, declared = _plain_name(upstream).lower(), captured_tables(project.staging_of(SOURCE))
-    if upstream.lower() in {table.upstream.lower() for table in declared}:
+    if upstream.lower() in tables_by_upstream_name(declared):
         raise UsageError(f"The table {upstream} is declared already.")
     if name in {table.name for table in project.staging_of(SOURCE)} or f"curated.kds_{name}" in project.relations:
         name += "_table"
@@ -29,8 +29,7 @@ def add_table(workspace: Workspace, upstream: str, key: list[str]) -> list[Path]
         raise UsageError(
             f"No change to a table {upstream!r} has been seen. Queue some, and `kds-etl run {SOURCE}` first."
         )
-    if missing := [column for column in key if column not in types]:
-        raise UsageError(f"{upstream} has no column {missing[0]!r}. Its columns are: {', '.join(types)}")
+    key = [_key_column(name, upstream, list(types)) for name in key]
     columns = _columns(types, key)
     key = [columns[column]["name"] for column in dict.fromkeys(key)]
     folder, model = workspace.dbt_dir / "models" / SOURCE, f"kds_{name}"
@@ -58,6 +57,15 @@ def add_table(workspace: Workspace, upstream: str, key: list[str]) -> list[Path]
     return list(files)
 
 
+def _key_column(given: str, table: str, columns: list[str]) -> str:
+    alike = [given] if given in columns else [column for column in columns if column.lower() == given.lower()]
+    if not alike:
+        raise UsageError(f"{table} has no column {given!r}. Its columns are: {', '.join(columns)}")
+    if len(alike) > 1:
+        raise UsageError(f"{given!r} could be the column {' or '.join(alike)} of {table}. Spell it as one of those.")
+    return alike[0]
+
+
 def _plain_name(upstream: str) -> str:
     return re.sub(r"\W", "_", upstream, flags=re.ASCII)[:40]
 
@@ -70,12 +78,14 @@ def _columns(types: dict[str, str], key: list[str]) -> dict[str, dict[str, Any]]
         name = f"upstream_{name}" if _SHARED_COLUMNS.match(name) else name
         while name.lower() in {column["name"].lower() for column in columns.values()}:
             name += "_"
+        meta = {"upstream": upstream} if name != upstream else {}
+        if data_type == DIGITS:
+            data_type, meta = TEXT, meta | {"encoding": "string"}
         # Ids are text everywhere else, and joins need them to match.
-        if upstream == "location_id" or (upstream in key and data_type == TEXT):
+        if upstream.lower() == "location_id" or (upstream in key and data_type == TEXT):
             data_type = "varchar(256)"
         columns[upstream] = {"name": name, "data_type": data_type}
-        meta = {"upstream": upstream} if name != upstream else {}
-        if meta := meta | ({"encoding": "string"} if data_type == DIGITS else {}):
+        if meta:
             columns[upstream]["config"] = {"meta": meta}
     return columns
 

@@ -1,6 +1,7 @@
 """What a message's own schema says about its values."""
 
 import re
+from dataclasses import replace
 from typing import Any
 
 from kds_etl.sources.kds_cdc.declarations import Encoding
@@ -14,6 +15,9 @@ _LOGICAL_TYPES = {
     "MicroTimestamp": Encoding("microseconds", kind="timestamp"),
     "NanoTimestamp": Encoding("nanoseconds", kind="timestamp"),
     "ZonedTimestamp": Encoding("zoned"),
+    "IsoDate": Encoding("string", kind="date"),
+    "IsoTime": Encoding("string", kind="time"),
+    "IsoTimestamp": Encoding("string", kind="timestamp"),
     "StructuredDate": Encoding("string", kind="date"),
     "StructuredTime": Encoding("string", kind="time"),
     "StructuredTimestamp": Encoding("string", kind="timestamp"),
@@ -33,11 +37,22 @@ def row_fields(schema: Any) -> dict[str, dict[str, Any]]:
 
 
 def encoding_of(field: dict[str, Any]) -> Encoding | None:
+    """For an array, that of its members, if they need decoding."""
+    if isinstance(items := field.get("items"), dict):
+        member = _encoding(items)
+        if member and member.name == "zoned":
+            return replace(member, kind="timestamp")
+        return member if member and member.kind else None
+    encoding = _encoding(field)
+    return encoding and replace(encoding, is_optional=field.get("optional") is True)
+
+
+def _encoding(field: dict[str, Any]) -> Encoding | None:
     logical = str(field.get("name", "")).rpartition(".")[2]
     if logical == "Decimal":
         parameters = field.get("parameters")
         scale = str(parameters.get("scale", "")) if isinstance(parameters, dict) else ""
-        if re.fullmatch(r"-?[0-9]{1,2}", scale):
+        if re.fullmatch(r"-?[0-9]{1,5}", scale):
             return Encoding("base64", int(scale), "decimal")
         # With no usable scale, only a value that carries its own can be read.
         return _LOGICAL_TYPES["VariableScaleDecimal"]

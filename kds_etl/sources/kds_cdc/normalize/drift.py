@@ -1,34 +1,99 @@
 """Warnings about what has changed upstream. None of it stops a load."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from kds_etl.sources.kds_cdc.declarations import CapturedTable
+import yaml
+
+from kds_etl.counting import counted
+from kds_etl.pipeline.adapter import StageContext
+from kds_etl.sources.kds_cdc.declarations import CapturedColumn, CapturedTable
+from kds_etl.sources.kds_cdc.normalize.layouts import accepted_names, matching_keys
+from kds_etl.sources.kds_cdc.normalize.renames import later_names
 from kds_etl.sources.kds_cdc.normalize.rows import RowReader
+from kds_etl.sources.kds_cdc.settings import SOURCE
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 _MOST_NAMED = 20
+_SHAPES_NOTE = "shapes"
+_SHAPES_KEPT = 10
 
 
-def column_drift(rows: RowReader, whole_rows: Mapping[str, list[str]], *, is_latest: bool) -> Iterator[str]:
+def column_drift(
+    rows: RowReader, whole_rows: Mapping[str, list[str]], *, is_latest: bool, earlier: Sequence[list[str]] = ()
+) -> Iterator[str]:
     """`whole_rows` has the keys of the images other than deletes', each under the last position that had them.
 
     Only the latest change can show that a column is gone. Earlier ones may be from before it was added.
+    `earlier` has the keys that past runs saw, which tell a new name from a column that was there already.
     """
-    table, declared, reader = rows.table.upstream, set(rows.fields.values()), rows.reader
-    seen = [set(keys) for _, keys in sorted(whole_rows.items()) if keys]
-    if new := sorted({key for keys in seen for key in keys - declared if not key.startswith(reader.own_keys)}):
+    table, reader = rows.table.upstream, rows.reader
+    names, seen = accepted_names(rows.table, reader), _in_order(whole_rows)
+    # With each declared column under its declared name, a former name or another case is no change.
+    shapes = [_as_declared(names, keys, reader.own_keys) for keys in (*earlier, *seen)]
+    declared = [own[0] for own in names.values()]
+    new = {key for keys in shapes[len(earlier) :] for key in keys} - set(declared)
+    gone = []
+    for column in rows.table.columns if is_latest and seen and not reader.absent_is_null else ():
+        if column.name not in names or (name := names[column.name][0]) in shapes[-1]:
+            continue
+        if (later := later_names(name, [declared, *shapes])) and later[0] not in declared:
+            new -= set(later)
+            yield (
+                f"{table}.{name} looks renamed to {later[0][:100]}. New rows lack its value and old rows keep the last "
+                f"one sent, until the dbt sources file has this line: {_declaration(column, later)}"
+            )
+        else:
+            gone.append(name)
+    if new:
+        listed = ", ".join(name[:100] for name in sorted(new)[:_MOST_NAMED])
         yield (
-            f"{table} has columns that are not declared: {', '.join(name[:100] for name in new[:_MOST_NAMED])}. "
+            f"{table} has columns that are not declared: {listed}. "
             "They are kept in raw, and declaring them in the dbt sources file fills them in for the past."
         )
-    if is_latest and seen and not reader.absent_is_null and (gone := sorted(declared - seen[-1])):
+    if gone:
         yield (
-            f"{table} no longer sends the declared columns {', '.join(gone)}. Rows keep the last value sent. "
-            "If they were renamed or dropped upstream, change the dbt sources file."
+            f"{table} no longer sends the declared columns {', '.join(sorted(gone))}. Rows keep the last value sent. "
+            "If one was renamed, give it `upstream: [new, old]` in the dbt sources file."
         )
+
+
+def earlier_shapes(context: StageContext, rows: RowReader, whole_rows: Mapping[str, list[str]]) -> list[list[str]]:
+    """The keys that the table's images had before these, oldest first. These are noted for the next run."""
+    if rows.reader.absent_is_null or not whole_rows:
+        return []
+    notes, place = context.workspace.ledger.notes, (SOURCE, _SHAPES_NOTE, context.tenant.id)
+    by_table = notes.get(*place) or {}
+    known = by_table.get(rows.table.name, {})
+    last_seen = {tuple(keys): position for position, keys in sorted((known | dict(whole_rows)).items()) if keys}
+    kept = dict(sorted((position, list(keys)) for keys, position in last_seen.items())[-_SHAPES_KEPT:])
+    notes.put(*place, by_table | {rows.table.name: kept})
+    return _in_order({position: keys for position, keys in known.items() if position < min(whole_rows)})
+
+
+def _in_order(whole_rows: Mapping[str, list[str]]) -> list[list[str]]:
+    return [keys for _, keys in sorted(whole_rows.items()) if keys]
+
+
+def _as_declared(names: Mapping[str, list[str]], keys: list[str], own_keys: tuple[str, ...]) -> list[str]:
+    meant: dict[str, list[str]] = {}
+    for column, matches in matching_keys(names, keys).items():
+        for key in matches:
+            meant.setdefault(key, []).append(names[column][0])
+    return [name for key in keys for name in meant.get(key, [] if key.startswith(own_keys) else [key])]
+
+
+def _declaration(column: CapturedColumn, later: list[str]) -> str:
+    """The column's line, with whatever else its meta has."""
+    meta = {"upstream": [*later, *column.upstream_names]} | column.meta.model_dump(
+        exclude_unset=True, exclude={"upstream"}
+    )
+    line = {"name": column.name, "data_type": column.data_type, "config": {"meta": meta}}
+    return (
+        "- " + yaml.safe_dump(line, default_flow_style=True, sort_keys=False, width=10**6, allow_unicode=True).strip()
+    )
 
 
 def time_drift(db: "DuckDBPyConnection", table: CapturedTable, typed: str) -> Iterator[str]:
@@ -49,6 +114,14 @@ def time_drift(db: "DuckDBPyConnection", table: CapturedTable, typed: str) -> It
         yield (
             f"Times with no zone in {table.upstream} ({columns}) sit {hours:+g} hours from their commit time, so they "
             "look local, but are read as UTC. Declare them with `local: true` in the dbt sources file."
+        )
+    for column, count in db.execute(
+        f"""select _cdc_time_without_unit, count(*) from {typed}
+            where _cdc_time_without_unit is not null and _cdc_reason is null group by all order by all"""
+    ).fetchall():
+        yield (
+            f"{table.upstream}.{column} is null in {counted(count, 'change')}, where it was a number that is no time "
+            "from 1980 to 2200 in any unit. Declare its `encoding` in the dbt sources file, and they are read again."
         )
     if doubtful:
         yield (

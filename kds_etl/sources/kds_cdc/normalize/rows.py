@@ -9,8 +9,9 @@ from functools import cached_property
 from kds_etl.settings.models import Tenant
 from kds_etl.sources.kds_cdc.declarations import CapturedColumn, CapturedTable, Encoding
 from kds_etl.sources.kds_cdc.formats.reader import Reader, pointer
-from kds_etl.sources.kds_cdc.normalize import values
+from kds_etl.sources.kds_cdc.normalize import times, values
 from kds_etl.sources.kds_cdc.normalize.envelopes import LOG_COLUMNS
+from kds_etl.sources.kds_cdc.normalize.layouts import Layout, accepted_names, layouts
 from kds_etl.sources.kds_cdc.settings import CdcSettings
 from kds_etl.warehouse.sql import literal, quote
 
@@ -20,11 +21,7 @@ _NO_FIELD = "_none"
 
 @dataclass(frozen=True)
 class RowReader:
-    """For changes that share a format, a table and a schema.
-
-    In its SQL, `sent_N` is column N's value as it came and `value_N` as it was read.
-    `old_sent_N` and `old_value_N` are the same for a key column before an update.
-    """
+    """For changes that share a format, a table and a schema."""
 
     table: CapturedTable
     reader: Reader
@@ -36,11 +33,33 @@ class RowReader:
     shapes: Mapping[int, list[str]]
     text_limits: Mapping[str, int]
 
-    @cached_property
-    def fields(self) -> dict[str, str]:
-        """The key in an image of each column that comes from it."""
-        in_row = [column for column in self.table.columns if not column.meta.taken_from]
-        return {c.name: str(n) if self.reader.is_positional else c.upstream for n, c in enumerate(in_row, 1)}
+    def select(self, changes: str) -> str:
+        found = layouts(self.table, self.reader, self.shapes) or [Layout()]
+        if len(found) == 1:
+            return _LayoutReader(self, found[0]).select(changes)
+        return " union all ".join(
+            _LayoutReader(self, layout).select(f"(from {changes}) where {_has_shape(list(layout.shapes))}")
+            for layout in found
+        )
+
+
+def _has_shape(shapes: list[int]) -> str:
+    return f"list_contains({shapes}::ubigint[], shape)" if shapes else "false"
+
+
+class _LayoutReader:
+    """In its SQL, `sent_N` is column N's value as it came and `value_N` as it was read.
+
+    `old_sent_N` and `old_value_N` are the same for a key column before an update.
+    """
+
+    def __init__(self, rows: RowReader, layout: Layout) -> None:
+        self.table, self.reader, self.settings, self.tenant = rows.table, rows.reader, rows.settings, rows.tenant
+        self.text_limits, self.layout = rows.text_limits, layout
+        self.names = accepted_names(self.table, self.reader)
+        # The key in an image of each column that comes from it.
+        self.fields = {column: names[0] for column, names in self.names.items()} | layout.keys
+        self.encodings = {name.lower(): found for name, found in rows.encodings.items()} | dict(rows.encodings)
 
     def select(self, changes: str) -> str:
         numbered = list(enumerate(self.table.columns))
@@ -54,11 +73,11 @@ class RowReader:
         old_key = [f"case when {moved} then coalesce(old_value_{n}, value_{n}) end as _cdc_old_{n}" for n, _ in keys]
         return f"""
             select
-                {", ".join(f"{self._in_utc(n, column)} as {quote(column.name)}" for n, column in numbered)},
+                {", ".join(f"{self._final(n, column)} as {quote(column.name)}" for n, column in numbered)},
                 if({moved}, 'c', op) as _cdc_op, {self._unsent()} as _cdc_unsent, {LOG_COLUMNS},
                 {", ".join(old_key)},
                 {self._newest_wall_clock()} as _cdc_wall_clock, {self._has_two_readings()} as _cdc_has_two_readings,
-                {self._reason()} as _cdc_reason
+                {self._time_without_unit()} as _cdc_time_without_unit, {self._reason()} as _cdc_reason
             from (select *, {", ".join(read)}
             from (select *, {", ".join(withheld)}
             from (select *, {", ".join(sent)}
@@ -68,7 +87,8 @@ class RowReader:
     def _encoding(self, column: CapturedColumn) -> Encoding | None:
         if column.meta.taken_from:
             return Encoding("string")
-        if from_schema := self.encodings.get(column.upstream):
+        field = self.fields[column.name]
+        if from_schema := self.encodings.get(field if field in self.encodings else field.lower()):
             return from_schema
         name = column.meta.encoding
         if column.kind == "decimal":
@@ -79,44 +99,48 @@ class RowReader:
         return Encoding(name, declared if column.meta.scale is None else column.meta.scale, "decimal")
 
     @cached_property
-    def _unparsed(self) -> set[str]:
-        """The fields that a struct cannot hold, since its names ignore case."""
-        uses = Counter(field.lower() for field in (_NO_FIELD, *self.fields.values()))
-        return {field for field in self.fields.values() if uses[field.lower()] > 1}
+    def _parsed_fields(self) -> set[str]:
+        """The fields that one struct can hold, since its names ignore case and each has one type."""
+        fields = [*self.fields.values(), *self.layout.old_keys.values()]
+        uses = Counter(field.lower() for field in (_NO_FIELD, *fields))
+        return {field for field in fields if uses[field.lower()] == 1}
 
     def _parse(self, image: str, *, keys_only: bool = False) -> str:
         structure = {_NO_FIELD: "VARCHAR"}
         for column in self.table.keys if keys_only else self.table.columns:
-            if (field := self.fields.get(column.name)) and field not in self._unparsed:
-                structure[field] = values.parsed_as(column, self._encoding(column))
-                if column.is_key and self.reader.old_prefix and not keys_only:
-                    structure[self.reader.old_prefix + field] = structure[field]
+            for field in (self.fields.get(column.name), self.layout.old_keys.get(column.name)):
+                if field in self._parsed_fields:
+                    structure[field] = values.parsed_as(column, self._encoding(column))
         return f"from_json({image}, {literal(json.dumps(structure))})"
 
-    def _value(self, column: CapturedColumn, side: str = "", prefix: str = "") -> str:
+    def _value(self, column: CapturedColumn, field: str, side: str = "") -> str:
         """From the image, or with the side `old_` from the old one."""
-        field, encoding = self.fields[column.name], self._encoding(column)
-        value, path = f"{side}row.{quote(prefix + field)}", literal(pointer(prefix + field))
+        encoding, path = self._encoding(column), literal(pointer(field))
+        parsed = f"{side}row.{quote(field)}" if field in self._parsed_fields else None
         if values.parsed_as(column, encoding) == "JSON":
-            return f"nullif({side}image -> {path}, 'null')" if field in self._unparsed else value
-        return values.as_text(f"({side}image ->> {path})" if field in self._unparsed else value, column, encoding)
+            return parsed or f"nullif({side}image -> {path}, 'null')"
+        return values.as_text(parsed or f"({side}image ->> {path})", column, encoding)
 
     def _sent(self, column: CapturedColumn) -> str:
         if column.meta.taken_from:
             return f"nullif(regexp_extract({column.meta.taken_from}_name, {literal(column.meta.pattern)}, 1), '')"
         # The rest of a delete's image may be defaults that the database made up. So may a location, if the table's
         # primary key lacks it, and the delete would then miss its row.
-        value = self._value(column)
+        value = self._value(column, self.fields[column.name])
         if not column.is_key:
             return f"case when op <> 'd' then {value} end"
-        is_location = column.upstream == self.settings.location_column
+        is_location = self.settings.location_column.lower() in map(str.lower, column.upstream_names)
         return f"case when op <> 'd' or {value}::varchar <> '' then {value} end" if is_location else value
 
     def _sent_before(self, column: CapturedColumn) -> str:
         if column.name not in self.fields:
             return "null::varchar"
-        prefixed = self._value(column, prefix=self.reader.old_prefix) if self.reader.old_prefix else "null"
-        return f"case when op = 'u' then coalesce({self._value(column, 'old_')}, {prefixed}) end"
+        # An old image has its keys spelt as the new one's, unless a transform has changed only one of the two.
+        others = [name for name in self.names[column.name] if name not in self.fields.values()]
+        places = [self._value(column, field, "old_") for field in (self.fields[column.name], *others)]
+        if beside := self.layout.old_keys.get(column.name):
+            places.append(self._value(column, beside))
+        return f"case when op = 'u' then coalesce({', '.join(places)}) end"
 
     def _is_withheld(self, n: int, column: CapturedColumn) -> str:
         if column.kind not in ("text", "decimal"):
@@ -129,8 +153,7 @@ class RowReader:
 
     def _shapes_without(self, column: CapturedColumn) -> str:
         field = self.fields.get(column.name)
-        lacking = [shape for shape, keys in self.shapes.items() if field and field not in keys]
-        return f"list_contains({lacking}::ubigint[], shape)" if lacking else "false"
+        return _has_shape([shape for shape, keys in self.layout.shapes.items() if field and field not in keys])
 
     def _unsent(self) -> str:
         gaps = {}
@@ -157,10 +180,14 @@ class RowReader:
         """The timestamp columns that are, or are not, declared local, each with the test for a wall-clock reading."""
         z_is_utc = not (local or self.reader.marks_every_time_utc)
         return [
-            (n, values.has_no_zone(f"sent_{n}", self._encoding(column), z_is_utc=z_is_utc))
+            (n, times.has_no_zone(f"sent_{n}", self._encoding(column), z_is_utc=z_is_utc))
             for n, column in enumerate(self.table.columns)
             if column.kind == "timestamp" and column.meta.local == local
         ]
+
+    def _final(self, n: int, column: CapturedColumn) -> str:
+        is_zero = values.is_zero_date(f"value_{n}", column, self._encoding(column))
+        return f"if({is_zero}, null, {self._in_utc(n, column)})" if is_zero else self._in_utc(n, column)
 
     def _in_utc(self, n: int, column: CapturedColumn) -> str:
         if not (is_wall_clock := dict(self._timestamps(local=True)).get(n)):
@@ -168,7 +195,9 @@ class RowReader:
         # In the hour that autumn repeats, the second reading is ruled out if it comes after the commit.
         second, first = f"zone_to_utc(value_{n}, {self._zone})", f"first_reading(value_{n}, {self._zone})"
         ruled_out = f"{second} > coalesce(committed_at, seen_at) + interval 1 minute"
-        return f"if({is_wall_clock}, coalesce(case when {ruled_out} then {first} end, {second}), value_{n})"
+        # The ends of time are the same in every zone.
+        is_local = f"{is_wall_clock} and value_{n} not in ({times.EARLIEST}, {times.LATEST})"
+        return f"if({is_local}, clamped(coalesce(case when {ruled_out} then {first} end, {second})), value_{n})"
 
     def _has_two_readings(self) -> str:
         doubts = [
@@ -182,20 +211,31 @@ class RowReader:
         readings = [f"case when {no_zone} then value_{n} end" for n, no_zone in self._timestamps(local=False)]
         return f"greatest({', '.join(readings)})" if readings else "null::timestamp"
 
+    def _time_without_unit(self) -> str:
+        """The first column that is null because its number could be several times."""
+        doubts = [
+            f"when value_{n} is null and {has_no_unit} then {literal(column.name)}"
+            for n, column in enumerate(self.table.columns)
+            if (has_no_unit := values.has_no_unit(f"sent_{n}", column, self._encoding(column))) != "false"
+        ]
+        return f"case {' '.join(doubts)} end" if doubts else "null::varchar"
+
     def _reason(self) -> str:
         name, faults = self.table.upstream, []
-        repeated = [shape for shape, keys in self.shapes.items() if len(set(keys)) < len(keys)]
+        repeated = [shape for shape, keys in self.layout.shapes.items() if len(set(keys)) < len(keys)]
         if repeated:
-            faults.append((f"list_contains({repeated}::ubigint[], shape)", f"A change to {name} gives a column twice."))
+            faults.append((_has_shape(repeated), f"A change to {name} gives a column twice."))
         if self.reader.is_positional:
             too_few = f"A row of {name} has no header, and fewer columns than are declared. Turn on AddColumnName."
             faults += [(self._shapes_without(column), too_few) for column in self.table.columns]
         for n, column in enumerate(self.table.columns):
-            field = f"{name}.{column.upstream}"
-            expected = values.expectation(column, self._encoding(column))
-            faults.append(
-                (f"value_{n} is null and sent_{n} is not null and not withheld_{n}", f"{field} is not {expected}.")
-            )
+            key = column.upstream if self.reader.is_positional else self.fields.get(column.name, column.upstream)
+            field, sent, encoding = f"{name}.{key}", f"sent_{n}", self._encoding(column)
+            unread = f"value_{n} is null and {sent} is not null and not withheld_{n}"
+            if not column.is_key:
+                excuses = (test(sent, column, encoding) for test in (values.stands_for_null, values.has_no_unit))
+                unread += f" and not ({' or '.join(excuses)})"
+            faults.append((unread, f"{field} is not {values.expectation(column, encoding)}."))
             if column.is_key:
                 advice = "In PostgreSQL, a delete carries it only with a primary key or REPLICA IDENTITY FULL"
                 if column.meta.taken_from:

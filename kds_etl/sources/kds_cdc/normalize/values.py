@@ -9,68 +9,13 @@ import uuid
 from hashlib import md5
 
 from kds_etl.sources.kds_cdc.declarations import CapturedColumn, Encoding, Kind
+from kds_etl.sources.kds_cdc.normalize import decimals, times
 from kds_etl.warehouse.sql import literals
 
-_DATE, _CLOCK = r"([1-9]\d\d\d|0[1-9]\d\d|00[1-9]\d|000[1-9])-\d\d-\d\d", r"([01]\d|2[0-3]):\d\d(:\d\d(\.\d+)?)?"
-_OFFSET = r" ?[+-]\d\d(:?\d\d)?"
+MACROS = decimals.MACROS + times.MACROS
+
 _NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
-_MICROSECONDS = {"days": 86_400_000_000, "seconds": 1_000_000, "milliseconds": 1000, "microseconds": 1}
-# From 1980 to 2200, in seconds. The same span in each finer unit overlaps no other.
-_PLAUSIBLE = (315_532_800, 7_289_654_400)
-
-MACROS = r"""
--- Big-endian two's complement, of up to 16 bytes.
-create macro signed_integer(hex_digits) as list_transform(
-    [lpad(hex_digits, 32, if(hex_digits >= '8', 'F', '0'))],
-    lambda h: (('0x' || h[1:16])::ubigint::hugeint - if(h >= '8', 18446744073709551616, 0)) * 18446744073709551616
-        + ('0x' || h[17:32])::ubigint
-)[1];
-
-create macro base64_decimal(text, scale) as case
-    when regexp_full_match(text, '[A-Za-z0-9+/]{2,22}={0,2}') and strlen(text) % 4 = 0 and scale between -38 and 76
-    then list_transform(
-        [try(signed_integer(hex(from_base64(text))))::varchar],
-        lambda n: if(n[1] = '-', '-', '') || case
-            when scale <= 0 then ltrim(n, '-') || repeat('0', -scale)
-            else left('0' || ltrim(n, '-'), greatest(length(ltrim(n, '-')) + 1 - scale, 1))
-                || '.' || right(repeat('0', scale) || ltrim(n, '-'), scale)
-        end
-    )[1]
-end;
-
--- Debezium's `structured` mode sends a time as an object of its parts. Null if a part is missing or unknown.
-create macro parts_as_iso(text) as case
-    when regexp_full_match(text, '\{(("(year|month|day|hour|minute|second|offsetSeconds|precision)":(-?\d{1,9}|null)'
-        '|"nanos":(\d{1,9}|null)|"picoseconds":(\d{1,12}|null)|"zoneId":("[^"]*"|null)|"specialValue":null),?)+\}')
-    then list_transform(
-        [json_extract_string(text, [
-            'year', 'month', 'day', 'hour', 'minute', 'second', 'nanos', 'picoseconds', 'offsetSeconds', 'zoneId'
-        ])],
-        lambda part: concat_ws(
-            'T',
-            if(coalesce(part[1], part[2], part[3]) is null, null,
-                coalesce(printf('%04d-%02d-%02d', part[1]::bigint, part[2]::bigint, part[3]::bigint), '?')),
-            if(coalesce(part[4], part[5], part[6]) is null, null,
-                coalesce(printf('%02d:%02d:%02d.', part[4]::bigint, part[5]::bigint, part[6]::bigint), '?')
-                || coalesce(printf('%09d', part[7]::bigint), printf('%012d', part[8]::bigint), '0'))
-        ) || case
-            when part[9] is null and part[10] is null then ''
-            when part[9]::bigint % 60 = 0 then if(part[9]::bigint < 0, '-', '+')
-                || printf('%02d:%02d', abs(part[9]::bigint) // 3600, abs(part[9]::bigint) // 60 % 60)
-        end
-    )[1]
-end;
-
-create macro zone_to_utc(wall_clock, zone) as timezone('UTC', timezone(zone, wall_clock));
-
--- The first of the two moments that an hour repeated in autumn can mean, or null in any other hour.
-create macro first_reading(wall_clock, zone) as list_transform(
-    [zone_to_utc(wall_clock - interval 3 hour, zone) + interval 3 hour],
-    lambda first: case
-        when first < zone_to_utc(wall_clock, zone) and timezone(zone, timezone('UTC', first)) = wall_clock then first
-    end
-)[1];
-"""
+_TIME_READERS = {"timestamp": times.read_timestamp, "date": times.read_date, "time": times.read_time}
 
 
 def parsed_as(column: CapturedColumn, encoding: Encoding | None) -> str:
@@ -79,39 +24,54 @@ def parsed_as(column: CapturedColumn, encoding: Encoding | None) -> str:
 
 
 def as_text(value: str, column: CapturedColumn, encoding: Encoding | None) -> str:
-    """A time that was sent in parts becomes ISO 8601, and is read like any other from there."""
-    if {column.kind, encoding and encoding.kind}.isdisjoint(("date", "time", "timestamp")):
-        return value
-    return f"if(starts_with({value}, '{{'), coalesce(parts_as_iso({value}), {value}), {value})"
+    return times.from_parts(value) if _kind(column, encoding) in _TIME_READERS else value
 
 
 def read_value(value: str, column: CapturedColumn, encoding: Encoding | None) -> str:
-    if parsed_as(column, encoding) == "JSON":
-        text = _decimal_text(value, encoding)
-        if column.kind == "text":
-            return f"if(starts_with({value}, '\"') or starts_with({value}, '{{'), {text}, {value}::varchar)"
-        return f"list_transform([{text}], lambda written: {_from_text('written', column, None)})[1]"
     if column.kind == "text":
-        temporal = encoding and encoding.kind and _temporal(value, encoding.kind, encoding)
-        return f"cast({temporal} as varchar)" if temporal else value
-    return _from_text(value, column, encoding)
+        return _readable(value, column, encoding)
+    if parsed_as(column, encoding) == "JSON":
+        digits = decimals.digits(value, encoding)
+        return f"list_transform([{digits}], lambda written: {_from_text('written', column, None)})[1]"
+    read = _from_text(value, column, encoding)
+    if column.is_key and column.kind in ("date", "timestamp"):
+        # A key cannot be null, and the epoch is what Debezium itself sends for a zero date there.
+        return f"coalesce({read}, case when {stands_for_null(value, column, encoding)} then date '1970-01-01' end)"
+    return read
 
 
-def has_no_zone(value: str, encoding: Encoding | None, *, z_is_utc: bool) -> str:
-    """Whether a timestamp is a wall-clock reading."""
-    if encoding and encoding.name == "zoned":
-        return "false"
-    no_offset = f"not regexp_matches({value}, ':.*{_OFFSET}$')"
-    return f"case when ends_with({value}, 'Z') then {not z_is_utc} else {no_offset} end"
+def stands_for_null(value: str, column: CapturedColumn, encoding: Encoding | None) -> str:
+    """Whether something that `read_value` gives null for is legal, and has no counterpart in a warehouse."""
+    patterns = {"decimal": decimals.NOT_A_NUMBER, "date": times.ZERO_DATE, "timestamp": times.ZERO_DATE}
+    pattern = patterns.get(_kind(column, encoding))
+    return f"regexp_full_match({value}::varchar, '{pattern}')" if pattern else "false"
+
+
+def has_no_unit(value: str, column: CapturedColumn, encoding: Encoding | None) -> str:
+    """Whether something that `read_value` gives null for is an epoch number whose unit cannot be told."""
+    is_guessed = column.kind == "timestamp" and not times.unit_of(encoding) and parsed_as(column, encoding) != "JSON"
+    return f"regexp_full_match({value}, '{times.INTEGER}')" if is_guessed else "false"
+
+
+def is_zero_date(read: str, column: CapturedColumn, encoding: Encoding | None) -> str | None:
+    """Whether a value that was read as the epoch stands for MySQL's zero date. None if it never does."""
+    kind, declared = _kind(column, encoding), column.meta.epoch_is_null
+    if column.is_key or kind not in ("date", "timestamp") or declared is False:
+        return None
+    is_epoch = f"{read} = {kind} '1970-01-01'" + "::varchar" * (column.kind == "text")
+    if declared:
+        return is_epoch
+    # Debezium sends null for a zero date where it can, so this one is somebody's birthday.
+    return None if encoding and encoding.kind == "date" and encoding.is_optional else f"is_mysql and {is_epoch}"
 
 
 def is_placeholder(value: str, placeholder: str) -> str:
     """Whether Debezium withheld an unchanged large value. The stand-in takes the form of the column's type."""
     as_bytes = placeholder.encode()
-    as_base64 = base64.b64encode(as_bytes).decode()
+    texts = [placeholder, base64.b64encode(as_bytes).decode(), as_bytes.hex()]
     as_uuid = str(uuid.UUID(bytes=md5(as_bytes, usedforsecurity=False).digest(), version=3))
-    nested = ([placeholder], [as_base64], list(as_bytes), {placeholder: placeholder}, [as_uuid], placeholder, as_base64)
-    forms = [placeholder, as_base64, *(json.dumps(form, separators=(",", ":")) for form in nested)]
+    nested = (*([text] for text in texts), list(as_bytes), {placeholder: placeholder}, [as_uuid], *texts[:2])
+    forms = [*texts, *(json.dumps(form, separators=(",", ":")) for form in nested)]
     return f"case when strlen({value}) >= {len(as_bytes)} then list_contains([{literals(forms)}], {value}::varchar) end"
 
 
@@ -123,23 +83,50 @@ def expectation(column: CapturedColumn, encoding: Encoding | None) -> str:
             'Set kds_cdc.decimals to "base64" or "string", as decimal.handling.mode is `precise` or `string`'
         )
     advice = {
-        "timestamp": ": ISO 8601, or an epoch number within 1980-2200. Correct it upstream, or declare its `encoding`",
-        "time": ". A number needs a declared `encoding`",
+        "timestamp": ": ISO 8601, or an epoch number. Correct it upstream, or declare the right `encoding`",
+        "time": " from 00:00:00 to 24:00:00. To keep longer and negative times, declare it as varchar(32)"
+        + ("" if times.unit_of(encoding) else ". A number needs a declared `encoding`"),
     }.get(column.kind, ". Correct it upstream, or widen its declared data_type")
     return f"a valid {column.data_type}{advice}"
 
 
-def _decimal_text(value: str, encoding: Encoding | None) -> str:
-    text = f"({value} ->> '$')"
-    name, scale = (encoding.name, encoding.scale) if encoding else (None, None)
-    other_text = {"string": text, "base64": f"base64_decimal({text}, {'null::integer' if scale is None else scale})"}
-    return f"""case
-        when starts_with({value}, '{{')
-            then base64_decimal({value} ->> 'value', try_cast({value} ->> 'scale' as integer))
-        when not starts_with({value}, '"') then {value}::varchar
-        when contains({value}, '.') then trim({value}, '"')
-        else {other_text.get(name or "", "null")}
-    end"""
+def _kind(column: CapturedColumn, encoding: Encoding | None) -> Kind:
+    """What the value is read as, before a text column writes it out."""
+    return encoding.kind if column.kind == "text" and encoding and encoding.kind else column.kind
+
+
+def _readable(value: str, column: CapturedColumn, encoding: Encoding | None) -> str:
+    """A text column has what was sent, unless that is an encoded number or time, or an array of those."""
+    if not (encoding and encoding.kind):
+        if column.meta.encoding != "string" or column.meta.taken_from:
+            return value
+        digits = decimals.digits(f"{value}::json", None)
+        is_decimal = rf"""regexp_full_match({value}, '\{{"scale":-?\d+,"value":"[\w+/=]+"\}}')"""
+        return f"if({is_decimal}, {digits}, {value})"
+    if encoding.kind == "decimal":
+        one = decimals.digits("member", encoding)
+        members, written = f"{value} -> '$[*]'", f"case when regexp_full_match(text, '{_NUMBER}') then text end"
+    else:
+        one = _time_text("member", encoding)
+        members = f"list_transform({value} ->> '$[*]', lambda parts: {times.from_parts('parts')})"
+        zone = "Z" if encoding.name == "zoned" else ""
+        written = f"""'"' || replace(text, ' ', 'T') || '{zone}"'"""
+    # A single value is read as an array of one, so that the SQL that decodes is planned once.
+    is_array = f"starts_with({value}, '[') and json_valid({value})"
+    is_null = f"member is null or member::varchar = 'null' or {stands_for_null('member', column, encoding)}"
+    texts = f"list_transform(if({is_array}, {members}, [{value}]), lambda member: if({is_null}, '', {one}))"
+    listed = f"list_transform(texts, lambda text: if(text = '', 'null', {written}))"
+    return f"""list_transform([{texts}], lambda texts: case
+        when not ({is_array}) then nullif(texts[1], '')
+        when len(texts) = 0 then '[]'
+        when list_count({listed}) = len(texts) then '[' || array_to_string({listed}, ',') || ']'
+    end)[1]"""
+
+
+def _time_text(text: str, encoding: Encoding) -> str:
+    if encoding.kind == "time":
+        return times.read_clock_text(text, encoding)
+    return f"cast({_TIME_READERS[str(encoding.kind)](text, encoding)} as varchar)"
 
 
 def _from_text(text: str, column: CapturedColumn, encoding: Encoding | None) -> str:
@@ -158,41 +145,4 @@ def _from_text(text: str, column: CapturedColumn, encoding: Encoding | None) -> 
             return f"case when regexp_full_match({text}, '{_NUMBER}|(?i)nan|-?infinity') then {cast} end"
         case "boolean":
             return f"case when regexp_full_match({text}, '(?i)true|false|t|f|0|1') then {cast} end"
-    return _temporal(text, column.kind, encoding)
-
-
-def _temporal(text: str, kind: Kind, encoding: Encoding | None) -> str:
-    unit = encoding.name if encoding and encoding.name in (*_MICROSECONDS, "nanoseconds") else None
-    number, is_number = f"try_cast({text} as hugeint)", rf"regexp_full_match({text}, '-?\d{{1,20}}')"
-    if kind == "time":
-        micros = _microseconds(number, unit) if unit else "null"
-        return f"""case
-            when regexp_full_match({text}, '{_CLOCK}Z?') then try_cast(rtrim({text}, 'Z') as time)
-            when {is_number} and {micros} between 0 and 86399999999 then make_timestamp(({micros})::bigint)::time
-        end"""
-    micros = _microseconds(number, unit or ("days" if kind == "date" else None))
-    # Years 1 to 9999. PostgreSQL's infinities fall outside.
-    in_range = f"{micros} between -62135596800000000 and 253402300799999999"
-    moment = f"""case
-        when regexp_full_match({text}, '{_DATE}[T ]{_CLOCK}Z?') then try_cast({text} as timestamp)
-        when {is_number} then case when {in_range} then make_timestamp(({micros})::bigint) end
-        when regexp_full_match({text}, '{_DATE}[T ]{_CLOCK}{_OFFSET}')
-            then timezone('UTC', try_cast(regexp_replace({text}, ' ([+-])', '\\1') as timestamptz))
-        when regexp_full_match({text}, '{_DATE}Z?') then try_cast(left({text}, 10) as timestamp)
-    end"""
-    if kind == "date":
-        return f"list_transform([{moment}], lambda t: case when t = date_trunc('day', t) then t::date end)[1]"
-    return moment
-
-
-def _microseconds(number: str, unit: str | None) -> str:
-    if unit == "nanoseconds":
-        return f"{number} // 1000"
-    if unit:
-        return f"{number} * {_MICROSECONDS[unit]}"
-    low, high = _PLAUSIBLE
-    readings = (
-        f"when {number} between {low * 1000**n} and {high * 1000**n} then {_microseconds(number, name)}"
-        for n, name in enumerate(("seconds", "milliseconds", "microseconds", "nanoseconds"))
-    )
-    return f"case {' '.join(readings)} end"
+    return _TIME_READERS[column.kind](text, encoding)
