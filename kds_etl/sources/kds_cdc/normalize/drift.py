@@ -1,6 +1,7 @@
 """Warnings about what has changed upstream. None of it stops a load."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import yaml
@@ -8,9 +9,9 @@ import yaml
 from kds_etl.counting import counted
 from kds_etl.pipeline.adapter import StageContext
 from kds_etl.sources.kds_cdc.declarations import CapturedColumn, CapturedTable
+from kds_etl.sources.kds_cdc.formats.reader import Reader
 from kds_etl.sources.kds_cdc.normalize.layouts import accepted_names, matching_keys
 from kds_etl.sources.kds_cdc.normalize.renames import later_names
-from kds_etl.sources.kds_cdc.normalize.rows import RowReader
 from kds_etl.sources.kds_cdc.settings import SOURCE
 
 if TYPE_CHECKING:
@@ -21,22 +22,35 @@ _SHAPES_NOTE = "shapes"
 _SHAPES_KEPT = 10
 
 
-def column_drift(
-    rows: RowReader, whole_rows: Mapping[str, list[str]], *, is_latest: bool, earlier: Sequence[list[str]] = ()
-) -> Iterator[str]:
-    """`whole_rows` has the keys of the images other than deletes', each under the last position that had them.
+@dataclass(frozen=True)
+class Sighting:
+    table: CapturedTable
+    reader: Reader
+    # The keys of the images other than deletes', each under the last position that had them.
+    whole_rows: Mapping[str, list[str]]
 
-    Only the latest change can show that a column is gone. Earlier ones may be from before it was added.
-    `earlier` has the keys that past runs saw, which tell a new name from a column that was there already.
-    """
-    table, reader = rows.table.upstream, rows.reader
-    names, seen = accepted_names(rows.table, reader), _in_order(whole_rows)
+
+def column_drift(context: StageContext, sightings: Sequence[Sighting], *, is_latest: bool) -> Iterator[str]:
+    """A rename changes a message's schema and may fall between two runs, so all of a table's shapes count together."""
+    by_table: dict[tuple[str, str], Sighting] = {}
+    for one in sightings:
+        # A schema around the change makes no difference to its keys.
+        place = (one.table.name, one.reader.name.removesuffix("_with_schema"))
+        by_table[place] = replace(one, whole_rows={**by_table.get(place, one).whole_rows, **one.whole_rows})
+    for sighting in by_table.values():
+        yield from _table_drift(sighting, _earlier_shapes(context, sighting), is_latest=is_latest)
+
+
+def _table_drift(sighting: Sighting, earlier: list[list[str]], *, is_latest: bool) -> Iterator[str]:
+    """Only the latest change can show that a column is gone. Earlier ones may be from before it was added."""
+    table, reader = sighting.table.upstream, sighting.reader
+    names, seen = accepted_names(sighting.table, reader), _in_order(sighting.whole_rows)
     # With each declared column under its declared name, a former name or another case is no change.
     shapes = [_as_declared(names, keys, reader.own_keys) for keys in (*earlier, *seen)]
     declared = [own[0] for own in names.values()]
     new = {key for keys in shapes[len(earlier) :] for key in keys} - set(declared)
     gone = []
-    for column in rows.table.columns if is_latest and seen and not reader.absent_is_null else ():
+    for column in sighting.table.columns if is_latest and seen and not reader.absent_is_null else ():
         if column.name not in names or (name := names[column.name][0]) in shapes[-1]:
             continue
         if (later := later_names(name, [declared, *shapes])) and later[0] not in declared:
@@ -60,16 +74,16 @@ def column_drift(
         )
 
 
-def earlier_shapes(context: StageContext, rows: RowReader, whole_rows: Mapping[str, list[str]]) -> list[list[str]]:
+def _earlier_shapes(context: StageContext, sighting: Sighting) -> list[list[str]]:
     """The keys that the table's images had before these, oldest first. These are noted for the next run."""
-    if rows.reader.absent_is_null or not whole_rows:
+    if sighting.reader.absent_is_null or not (whole_rows := sighting.whole_rows):
         return []
     notes, place = context.workspace.ledger.notes, (SOURCE, _SHAPES_NOTE, context.tenant.id)
     by_table = notes.get(*place) or {}
-    known = by_table.get(rows.table.name, {})
+    known = by_table.get(sighting.table.name, {})
     last_seen = {tuple(keys): position for position, keys in sorted((known | dict(whole_rows)).items()) if keys}
     kept = dict(sorted((position, list(keys)) for keys, position in last_seen.items())[-_SHAPES_KEPT:])
-    notes.put(*place, by_table | {rows.table.name: kept})
+    notes.put(*place, by_table | {sighting.table.name: kept})
     return _in_order({position: keys for position, keys in known.items() if position < min(whole_rows)})
 
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from kds_etl.pipeline.adapter import StageContext
 from kds_etl.pipeline.normalized import text_limits
 from kds_etl.sources.kds_cdc.control import CONTROL, SNAPSHOT_MARK
-from kds_etl.sources.kds_cdc.declarations import CapturedTable, captured_tables
+from kds_etl.sources.kds_cdc.declarations import CapturedTable, captured_tables, tables_by_upstream_name
 from kds_etl.sources.kds_cdc.formats import connect_schema, stored_readers
 from kds_etl.sources.kds_cdc.formats.reader import Reader, trying_quickly
 from kds_etl.sources.kds_cdc.housekeeping import is_housekeeping_table
@@ -46,24 +46,17 @@ class Piece:
         db: "DuckDBPyConnection",
         files: Sequence[RawFile],
         declared_names: DeclaredNames,
-        *,
-        is_latest: bool,
     ) -> None:
-        self._context, self._db, self._files, self._names, self._is_latest = (
-            context,
-            db,
-            files,
-            declared_names,
-            is_latest,
-        )
+        self._context, self._db, self._files, self._names = context, db, files, declared_names
         self._settings, self._rule = shared_settings(context.workspace.settings), tenant_settings(context.tenant)
         self._declared = captured_tables(context.staging_tables)
-        by_name = {name.lower(): table for table in self._declared for name in table.upstream_names}
+        by_name = tables_by_upstream_name(self._declared)
         self._captured = {name: table for name, table in by_name.items() if not self._is_ignored(name)}
         # The captured tables that have rows, by the name of the table that holds them.
         self.typed: dict[str, CapturedTable] = {}
         self.has_marks = False
         self.warnings: list[str] = []
+        self.sightings: list[drift.Sighting] = []
 
     @contextmanager
     def tables(self) -> Iterator[None]:
@@ -180,7 +173,7 @@ class Piece:
         )
         self.typed[typed] = table
         self._names.saw(table, upstream, group.shapes.values())
-        self.warnings += drift.column_drift(rows, group.whole_rows, is_latest=self._is_latest)
+        self.sightings.append(drift.Sighting(table, reader, group.whole_rows))
         if _has_no_key(fields):
             self._refuse_equal_rows(table, typed, chosen)
 

@@ -9,7 +9,7 @@ from kds_etl.pipeline.normalized import NormalizedWriter
 from kds_etl.sources.kds_cdc.declarations import captured_tables
 from kds_etl.sources.kds_cdc.marks import MARKS
 from kds_etl.sources.kds_cdc.narrowing import failing_messages
-from kds_etl.sources.kds_cdc.normalize import values
+from kds_etl.sources.kds_cdc.normalize import drift, values
 from kds_etl.sources.kds_cdc.normalize.declared_names import DeclaredNames
 from kds_etl.sources.kds_cdc.normalize.loadable import loadable_sql
 from kds_etl.sources.kds_cdc.normalize.piece import Piece
@@ -43,6 +43,7 @@ class _Normalizer:
             SOURCE, context.tenant.id, next_stage=Stage.NORMALIZE_LOAD
         )
         self._is_latest = waiting[-1].number in self._raw
+        self._sightings: list[drift.Sighting] = []
         db.execute(values.MACROS)
         # A null reason means that the message is ignored.
         db.execute("create table unloaded (arrival bigint, reason varchar)")
@@ -58,19 +59,20 @@ class _Normalizer:
 
     def _note_unread(self, file: RawFile) -> None:
         """It may have been a row of a snapshot."""
-        piece = Piece(self._context, self._db, [file], self._names, is_latest=False)
+        piece = Piece(self._context, self._db, [file], self._names)
         with piece.tables():
             piece.mark_as_unread()
             self._write(piece, [file])
 
     def _read_all(self, files: Sequence[RawFile]) -> None:
-        piece = Piece(self._context, self._db, files, self._names, is_latest=self._is_latest)
+        piece = Piece(self._context, self._db, files, self._names)
         with piece.tables():
             piece.read()
             with self._writer.all_or_none():
                 self._write(piece, files)
             self._db.execute("insert into unloaded from piece_unloaded")
         self._result.warnings += piece.warnings
+        self._sightings += piece.sightings
 
     def _write(self, piece: Piece, files: Sequence[RawFile]) -> None:
         selects = [(self._marks, "from marks")] if piece.has_marks else []
@@ -90,6 +92,7 @@ class _Normalizer:
                 result.set_aside.append(set_aside(self._context, raw, reason.as_py(), arrivals.values))
             else:
                 result.counts[raw.batch_id].ignored += len(arrivals)
+        result.warnings += drift.column_drift(self._context, self._sightings, is_latest=self._is_latest)
         result.warnings = list(dict.fromkeys(result.warnings))
         self._names.save()
         return result
