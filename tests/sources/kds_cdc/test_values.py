@@ -77,7 +77,7 @@ CASES = [
     ("wide", "123456789012345678901234", None, Decimal(123456789012345678901234)),
     *(
         ("any", f'{{"scale": 0, "value": {unscaled(number)}}}', schema, str(number))
-        for number in (0, 2**127, -(2**128), 10**65 - 1, 10**45, -(7**1500))
+        for number in (0, -(2**55), 2**55, 2**127, -(2**128), 10**65 - 1, 10**45, -(7**1500))
         for schema in (logical("VariableScaleDecimal"), None)
     ),
     ("any", unscaled(1 - 10**65), logical("Decimal", scale="30"), f"-{'9' * 35}.{'9' * 30}"),

@@ -34,6 +34,8 @@ create macro unsigned_bignum(hex_digits) as list_transform(
 )[1];
 
 create macro signed_digits(hex_digits) as case
+    when strlen(hex_digits) <= 14
+        then (('0x' || hex_digits)::bigint - if(hex_digits >= '8', 1::bigint << 4 * strlen(hex_digits), 0))::varchar
     when strlen(hex_digits) <= 32 then signed_integer(hex_digits)::varchar
     else if(hex_digits >= '8', '-', '') || (
         unsigned_bignum(

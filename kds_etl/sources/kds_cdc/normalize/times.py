@@ -131,13 +131,22 @@ def has_no_zone(value: str, encoding: Encoding | None, *, z_is_utc: bool) -> str
     if encoding and encoding.name == "zoned":
         return "false"
     no_offset = f"not regexp_matches({value}, ':.*{_OFFSET}$')"
-    return f"case when ends_with({value}, 'Z') then {not z_is_utc} else {no_offset} end"
+    return f"""case
+        when ends_with({value}, 'Z') then {not z_is_utc} when contains({value}, ':') then {no_offset} else true
+    end"""
 
 
 def read_timestamp(text: str, encoding: Encoding | None) -> str:
     micros = _epoch_micros(encoding)
+    # A short cut for the usual numbers, which are in range by their digits alone.
+    usual = " ".join(
+        rf"when regexp_full_match({text}, '[1-6]\d{{{length - 1}}}') then {convert}({text}::bigint)"
+        for unit, length, convert in (("milliseconds", 13, "epoch_ms"), ("microseconds", 16, "make_timestamp"))
+        if unit_of(encoding) in (unit, None)
+    )
     return f"""case
         when regexp_full_match({text}, '{_DATE}[T ]{_CLOCK}Z?') then try_cast({text} as timestamp)
+        {usual}
         when regexp_full_match({text}, '{INTEGER}')
             then from_micros(list_transform([{text}::hugeint], lambda n: {micros})[1])
         when regexp_full_match({text}, '{_DATE}[T ]{_CLOCK}{_OFFSET}')
