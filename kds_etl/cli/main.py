@@ -6,7 +6,7 @@ import sys
 
 import click
 
-from kds_etl.cli import develop, failed, files, inspect, on_call, report, run, settle, setup, simulate, upkeep
+from kds_etl.cli import develop, failed, files, inspect, on_call, report, run, settle, setup, simulate, upkeep, verify
 from kds_etl.errors import KdsEtlError, UsageError, root_message
 
 
@@ -30,6 +30,7 @@ for command in (
     run.rebuild,
     on_call.status,
     on_call.trace,
+    verify.verify,
     inspect.query,
     inspect.batches,
     report.report,

@@ -5,6 +5,7 @@ from pathlib import Path
 import dagster as dg
 
 from kds_etl.orchestration.assets import source_assets, source_job
+from kds_etl.orchestration.audits import audit_definitions
 from kds_etl.orchestration.documentation import Documentation
 from kds_etl.orchestration.empty_days import empty_days_sensor
 from kds_etl.orchestration.resources import resources
@@ -39,7 +40,7 @@ def build_definitions(root: Path, registry: Registry) -> dg.Definitions:
         if adapter.intake:
             pushed_assets[adapter.source_type] = [key for stage in own for key in sorted(stage.keys)]
     sensors.append(empty_days_sensor(root, registry, pushed_assets))
-    return dg.Definitions(
+    loading = dg.Definitions(
         assets=assets,
         jobs=jobs,
         sensors=sensors,
@@ -47,6 +48,7 @@ def build_definitions(root: Path, registry: Registry) -> dg.Definitions:
         resources=resources(root, registry, lambda batch, result: None),
         executor=dg.in_process_executor,
     )
+    return dg.Definitions.merge(loading, *(audit_definitions(workspace, registry, adapter) for adapter in registry))
 
 
 @dg.definitions

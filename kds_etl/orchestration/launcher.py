@@ -49,7 +49,9 @@ class Launcher:
         workspace: Workspace,
         observe: Observer = lambda batch, result: None,
         on_failure: Callable[[RunFailure], None] = lambda failure: None,
+        trigger: Trigger = Trigger.CLI,
     ) -> None:
+        self._trigger = trigger
         self._registry, self._observe, self._on_failure = registry, observe, on_failure
         self._jobs: dict[str, tuple[object, dg.JobDefinition]] = {}
         self._deferring_tenants: set[str] = set()
@@ -110,7 +112,7 @@ class Launcher:
             run_config={"loggers": _QUIET, "resources": {"pipeline": {"config": {"force_reset": reset}}}},
             instance=self.instance,
             partition_key=partition_key(partition),
-            tags=run_tags(Trigger.CLI, user_name(), pull=pull) | _REPOSITORY_TAG,
+            tags=run_tags(self._trigger, user_name(), pull=pull) | _REPOSITORY_TAG,
             raise_on_error=False,
         )
         if not result.success:

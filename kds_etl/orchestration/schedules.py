@@ -33,6 +33,15 @@ class _Timing:
         return latest is not None and latest.end.timestamp() > start.timestamp()
 
 
+def tenant_labels(tenants: list[Tenant]) -> list[tuple[Tenant, str]]:
+    """Dagster's names have no hyphen, so two tenants might otherwise get the same."""
+    labels = [tenant.id.replace("-", "_") for tenant in tenants]
+    return [
+        (tenant, f"{label}_{fingerprint(tenant.id)[:6]}" if labels.count(label) > 1 else label)
+        for tenant, label in zip(tenants, labels, strict=True)
+    ]
+
+
 class SourceSchedules:
     def __init__(self, workspace: Workspace, registry: Registry, adapter: Adapter, job: Any) -> None:
         self._root = workspace.root
@@ -79,13 +88,9 @@ class SourceSchedules:
 
     def _in_settings(self, workspace: Workspace) -> dict[_Timing, tuple[Tenant, PullSchedule]]:
         source_type, found = self._adapter.source_type, {}
-        tenants = workspace.settings.tenants_using(source_type)
-        # Dagster's names have no hyphen, so two tenants might otherwise get the same.
-        labels = [tenant.id.replace("-", "_") for tenant in tenants]
-        for tenant, label in zip(tenants, labels, strict=True):
-            suffix = f"_{fingerprint(tenant.id)[:6]}" if labels.count(label) > 1 else ""
+        for tenant, label in tenant_labels(workspace.settings.tenants_using(source_type)):
             for pull in self._adapter.schedules(tenant):
-                found[_Timing(f"{source_type}_{label}{suffix}_{pull.name}", pull.cron, tenant.timezone)] = tenant, pull
+                found[_Timing(f"{source_type}_{label}_{pull.name}", pull.cron, tenant.timezone)] = tenant, pull
         return found
 
     def _requests(

@@ -165,6 +165,25 @@ class Problem:
     message: str
 
 
+# Loads the tenant's input that waits, and returns whether it got to the end of the queue.
+CatchUp = Callable[[], bool]
+
+
+@dataclass(frozen=True)
+class AuditResult:
+    passed: bool
+    description: str
+    details: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Audit:
+    """A comparison of a tenant's curated rows with the system that they came from. `cron` is in the tenant's zone."""
+
+    cron: str | None
+    run: Callable[[Workspace, Tenant, CatchUp], AuditResult]
+
+
 StageFunction = Callable[[StageContext], StageResult]
 
 
@@ -183,6 +202,8 @@ class Adapter:
     decide: Callable[[Workspace, FailedPackage, str], None] | None = None
     backlog: Callable[[Workspace], Backlog] | None = None
     arrivals_per_batch: int = 1000
+    # Dagster shows it as an asset check.
+    audit: Callable[[Tenant], Audit | None] = lambda tenant: None
     # The dates that `kds-etl run` pulls when it is given none.
     default_dates: Callable[[Workspace, Tenant], list[date]] = lambda workspace, tenant: []
     schedules: Callable[[Tenant], Sequence[PullSchedule]] = lambda tenant: ()

@@ -1,14 +1,28 @@
 """Which upstream columns each column of a model is computed from."""
 
+from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 from sqlglot import exp, parse_one
 from sqlglot.errors import SqlglotError
 from sqlglot.lineage import lineage
+from sqlglot.optimizer.scope import Scope, build_scope
 
 from kds_etl.pipeline.dbt.project import SETTINGS_SOURCE, Project
 from kds_etl.warehouse.sql import fill
+
+_CHOOSING_ROWS = ("where", "group", "having", "qualify", "distinct", "limit", "offset", "sample", "laterals", "pivots")
+
+
+@dataclass(frozen=True)
+class Passage:
+    """What a query passes on unchanged from one of its subqueries."""
+
+    # The subquery's name for each of the query's columns that is a plain copy. Both are in lower case.
+    columns: dict[str, str]
+    keeps_every_row: bool
 
 
 def column_lineage(project: Project) -> dict[str, dict[str, list[tuple[str, str]]]]:
@@ -43,3 +57,47 @@ def _values(sql: str) -> exp.Expr:
             window.set("partition_by", None)
             window.set("order", None)
     return tree
+
+
+def passage(query: exp.Expr, inner: exp.Expr, columns: Iterable[str]) -> Passage | None:
+    """None unless each row of the query stems from one row of `inner`, through the first table of every FROM."""
+    scope = build_scope(query)
+    return _passage(scope, inner, Passage({name.lower(): name.lower() for name in columns}, True)) if scope else None
+
+
+def _passage(scope: Scope, inner: exp.Expr, start: Passage) -> Passage | None:
+    select = scope.expression.unnest()
+    if select is inner:
+        return start
+    if not isinstance(select, exp.Select) or not (origin := select.args.get("from_")) or select.args.get("group"):
+        return None
+    alias = origin.this.alias_or_name
+    source = scope.sources.get(alias)
+    if not isinstance(source, Scope) or scope.outer_columns or not (below := _passage(source, inner, start)):
+        return None
+    joins = select.args.get("joins") or []
+    if any(join.side in ("RIGHT", "FULL") for join in joins):
+        return None
+    columns: dict[str, str] = {}
+    for item in select.expressions:
+        value = item.unalias()
+        if isinstance(value, exp.Column) and value.table.lower() not in ("", alias.lower()):
+            continue
+        if value.is_star:
+            columns |= _through_star(value if isinstance(value, exp.Star) else value.this, below.columns)
+        elif isinstance(value, exp.Column) and value.name.lower() in below.columns:
+            columns[item.alias_or_name.lower()] = below.columns[value.name.lower()]
+    may_drop_rows = any(select.args.get(clause) for clause in _CHOOSING_ROWS) or not all(map(_keeps_rows, joins))
+    return Passage(columns, below.keeps_every_row and not may_drop_rows)
+
+
+def _through_star(star: exp.Expr, columns: dict[str, str]) -> dict[str, str]:
+    """Without those that an EXCLUDE, REPLACE or RENAME names. A pattern could leave out any."""
+    named = {identifier.name.lower() for identifier in star.find_all(exp.Identifier)}
+    return {} if star.args.get("ilike") else {name: inner for name, inner in columns.items() if name not in named}
+
+
+def _keeps_rows(join: exp.Join) -> bool:
+    """The settings' table of the tenant always has one row."""
+    is_tenant = join.kind == "CROSS" and join.this.name == f"{SETTINGS_SOURCE}__tenant"
+    return is_tenant or (join.side == "LEFT" and join.kind in ("", "OUTER"))

@@ -16,6 +16,7 @@ from kds_etl.sources.kds_cdc.problems import forget_silent, problems
 from kds_etl.sources.kds_cdc.settings import SOURCE, CdcSettings, TenantCdcSettings, shared_settings, tenant_settings
 from kds_etl.sources.kds_cdc.staging.stage import load_to_staging
 from kds_etl.sources.kds_cdc.trace import trace
+from kds_etl.sources.kds_cdc.verify.audit import audit_of
 
 # Raise this when a release reads the same raw bytes differently, so that tenants are reprocessed.
 _READER_VERSION = 2
@@ -45,6 +46,7 @@ KDS_CDC = Adapter(
         Stage.STAGING_TO_CURATED: staging_to_curated,
         Stage.CURATED_TO_S3: curated_to_s3,
     },
+    audit=audit_of,
     intake=intake,
     replay_intake=replay_intake,
     backlog=backlog,

@@ -8,6 +8,7 @@ from pydantic import AwareDatetime, Field, field_validator, model_validator
 
 from kds_etl.identity import SourceType
 from kds_etl.settings.models import Section, Settings, Tenant
+from kds_etl.sources.kds_cdc.verify.settings import Cron, VariableNames
 
 SOURCE = SourceType.KDS_CDC.value
 
@@ -46,6 +47,10 @@ class TenantCdcSettings(Section):
     databases: tuple[str, ...] = ()
     schemas: tuple[str, ...] = ()
     locations: tuple[str, ...] = ()
+    # Left out of dumps, and so of the fingerprints that decide what is built again.
+    verify_url_env: VariableNames = Field((), exclude=True)
+    verify_cron: Cron = Field("30 4 * * *", exclude=True)
+    verify_wait_seconds: float = Field(5, gt=0, le=3600, exclude=True)
     ignore_tables: tuple[str, ...] = ()
     # The moments at which the source's log positions started again, after a restore or failover.
     epochs: tuple[AwareDatetime, ...] = ()

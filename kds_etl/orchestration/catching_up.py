@@ -1,0 +1,50 @@
+"""Brings one tenant up to date on request, for an audit that must not take waiting input for a difference."""
+
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from typing import TYPE_CHECKING
+
+from kds_etl.errors import KdsEtlError
+from kds_etl.identity import Trigger
+from kds_etl.pipeline.adapter import Adapter, CatchUp, IntakeRequest
+from kds_etl.pipeline.intake import run_intake
+from kds_etl.pipeline.planning import pending_partitions
+from kds_etl.pipeline.registry import Registry
+from kds_etl.pipeline.workspace import Workspace
+from kds_etl.settings.models import Tenant
+
+if TYPE_CHECKING:
+    from kds_etl.orchestration.launcher import Launcher, RunFailure
+
+# A busy queue is never empty.
+_INTAKE_SECONDS = 20
+
+
+@contextmanager
+def catch_up(
+    registry: Registry, workspace: Workspace, adapter: Adapter, tenant: Tenant, trigger: Trigger = Trigger.CLI
+) -> Iterator[CatchUp]:
+    """It takes turns with a daemon or worker, as `kds-etl run` does."""
+    failures: list[RunFailure] = []
+    with ExitStack() as stack:
+
+        @cache
+        def launcher() -> "Launcher":
+            # Dagster takes seconds to import, and mostly nothing waits.
+            from kds_etl.orchestration.launcher import Launcher
+
+            return stack.enter_context(Launcher(registry, workspace, on_failure=failures.append, trigger=trigger))
+
+        def run() -> bool:
+            started = time.monotonic()
+            run_intake(workspace, adapter, IntakeRequest(_INTAKE_SECONDS))
+            is_drained = time.monotonic() - started < _INTAKE_SECONDS
+            if any(partition.tenant_id == tenant.id for partition in pending_partitions(workspace, adapter)):
+                launcher().finish_pending(workspace, adapter, {tenant.id})
+            if failures:
+                raise KdsEtlError(f"Nothing was compared, since the input that waits cannot be loaded. {failures[0]}")
+            return is_drained
+
+        yield run

@@ -1,0 +1,1 @@
+"""Compares a tenant's curated tables with the source database."""
