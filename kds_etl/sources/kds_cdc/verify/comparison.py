@@ -37,6 +37,7 @@ class Comparison:
     def __init__(self, bench: Bench, plan: Plan, tenant: Tenant, location_column: str) -> None:
         self.plan, self.name = plan, plan.table.name
         self.rows = self.changing = 0
+        self.has_unread_keys = False
         self.gaps: list[Gap] = []
         self._bench, self._tenant, self._columns = bench, tenant, plan.columns
         self._key = {f"k{n}": n for n, column in enumerate(self._columns) if column.is_key}
@@ -247,10 +248,15 @@ class Comparison:
         unread = f"select distinct {self._keys}, unnest(unread) as name from unequal"
         for name, count in self._bench.rows(f"select name, count(*) from ({unread}) group by name order by name"):
             self.gaps.append(Gap(self.name, f"In {counted(count, 'row')} it is stored {form}", (name,)))
-        if self._bench.rows(f"select 1 from unequal where {' or '.join(f'{k} is null' for k in self._key)} limit 1"):
-            self.gaps.append(Gap(self.name, f"Its key is null in some rows, or is stored {form}"))
-            self._bench.db.execute("delete from unequal")
-            self.rows = 0
+        has_no_key = " or ".join(f"{key} is null" for key in self._key)
+        kinds = {kind for (kind,) in self._bench.rows(f"select distinct kind from unequal where {has_no_key}")}
+        if "missing" in kinds:
+            self.gaps.append(Gap(self.name, "Some of the source's rows have a null in their key."))
+        if "extra" in kinds:
+            # Such a row has no partner, which would be taken for missing.
+            self.gaps.append(Gap(self.name, f"No row can be found missing, since some keys are stored {form}"))
+            self.has_unread_keys = True
+        self._bench.db.execute(f"delete from unequal where {has_no_key} or (kind = 'missing' and {'extra' in kinds})")
 
     def _drop_unreached(self) -> None:
         """A row that the source lacks may live in a database that was not read, unless its location was found."""

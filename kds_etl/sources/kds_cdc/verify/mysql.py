@@ -90,7 +90,9 @@ class MySql(Database):
         return "`" + identifier.replace("`", "``") + "`"
 
     def literal(self, value: Any) -> str:
-        return str(self._connection.cursor().mogrify("%s", (value,)))
+        text = str(self._connection.cursor().mogrify("%s", (value,)))
+        # A double quote needs no escape, and people read the statements of the advice.
+        return text.replace('\\"', '"') if isinstance(value, str) else text
 
     def is_among(self, column: SourceColumn, values: Sequence[str]) -> str:
         if column.family in (Family.INTEGER, Family.DECIMAL):
