@@ -48,8 +48,8 @@ class SourceDatabase:
         source = {"snapshot": "incremental", "sequence": json.dumps([str(position), str(position)])}
         return [self._message("r", schema, table, row, source) for row in self._rows(schema, table)]
 
-    def start_up_snapshot(self, table):
-        position, rows = next(self._positions), self._rows("public", table)
+    def start_up_snapshot(self, table, where="true"):
+        position, rows = next(self._positions), self._rows("public", table, where)
         source = {"lsn": position, "sequence": json.dumps([None, str(position)]), "ts_ms": int(time.time() * 1000)}
         marks = ["first", *["true"] * (len(rows) - 2), "last"][-len(rows) :]
         return [

@@ -11,6 +11,7 @@ from kds_etl.sources.kds_cdc import heartbeats
 from kds_etl.sources.kds_cdc.doubts import FINDINGS_NOTE, Doubt
 from kds_etl.sources.kds_cdc.intake.taking import backlog
 from kds_etl.sources.kds_cdc.settings import SOURCE
+from kds_etl.sources.kds_cdc.verify.last_result import standing_differences
 
 
 def problems(workspace: Workspace, tenant_id: str | None) -> list[Problem]:
@@ -38,6 +39,8 @@ def _of_tenant(workspace: Workspace, tenant_id: str) -> Iterator[Problem]:
             f"`kds-etl verify --tenant {tenant_id}` asks the database. Or decide with "
             f"`kds-etl settle --tenant {tenant_id} --table {doubt.table} --remove`, or `--keep`.",
         )
+    if differences := standing_differences(workspace, tenant_id):
+        yield Problem("differs", differences)
 
 
 def _of_connectors(workspace: Workspace) -> Iterator[Problem]:

@@ -37,7 +37,8 @@ class Comparison:
     def __init__(self, bench: Bench, plan: Plan, tenant: Tenant, location_column: str) -> None:
         self.plan, self.name = plan, plan.table.name
         self.rows = self.changing = 0
-        self.has_unread_keys = False
+        # Whether the source may lack rows besides those found to be extra.
+        self.may_have_more_extra = False
         self.gaps: list[Gap] = []
         self._bench, self._tenant, self._columns = bench, tenant, plan.columns
         self._key = {f"k{n}": n for n, column in enumerate(self._columns) if column.is_key}
@@ -83,22 +84,18 @@ class Comparison:
                 set is_right_in_log = not exists (select 1 from latest where {self._same_key("own", "latest")})"""
         )
 
-    def count_in_source(self, keys_sql: str) -> tuple[int, int]:
-        """How many keys the warehouse's query gives, and how many of them the source has."""
-        keys, places = self.plan.table.keys, list(self._key.values())
-        selected = ", ".join(f"{quote(column.name)} as v{n}" for column, n in zip(keys, places, strict=True))
+    def count_extra_among(self, keys_sql: str) -> tuple[int, int]:
+        """How many keys the warehouse's query gives, and how many of them were found to be extra."""
+        places, names = list(self._key.values()), [key.name for key in self.plan.table.keys]
+        selected = ", ".join(f"{quote(name)} as v{n}" for name, n in zip(names, places, strict=True))
         common = ", ".join(self._common(n, "copied", "fetched") for n in places)
+        into, relation = f"insert into asked select {common} from {self._typed(places)}", f"({keys_sql}) as asked_keys"
         self._bench.db.execute(f"create or replace table asked as select {self._keys} from {self._found} limit 0")
-        self._bench.from_warehouse(
-            f"select distinct {selected} from ({keys_sql}) as asked_keys",
-            {},
-            f"insert into asked select {common} from {self._typed(places)}",
-        )
-        self._read_source(only_found=False)
-        [(asked, present)] = self._bench.rows(
-            f"select (select count(*) from asked), count(*) from asked semi join source_rows using ({self._keys})"
-        )
-        return asked, present
+        for condition, parameters in self._bench.warehouse_ranges(relation, names):
+            self._bench.from_warehouse(f"select {selected} from {relation} where {condition}", parameters, into)
+        [(asked,)] = self._bench.rows("select count(*) from asked")
+        is_asked = f"exists (select 1 from asked where {self._same_key('asked', self._found)})"
+        return asked, self.count(f"kind = 'extra' and {is_asked}")
 
     def differences(self, most_of_a_kind: int | None = None) -> Iterator[Difference]:
         order = ", ".join(f"try_cast({key} as hugeint), {key}" for key in self._key)
@@ -255,7 +252,7 @@ class Comparison:
         if "extra" in kinds:
             # Such a row has no partner, which would be taken for missing.
             self.gaps.append(Gap(self.name, f"No row can be found missing, since some keys are stored {form}"))
-            self.has_unread_keys = True
+            self.may_have_more_extra = True
         self._bench.db.execute(f"delete from unequal where {has_no_key} or (kind = 'missing' and {'extra' in kinds})")
 
     def _drop_unreached(self) -> None:
@@ -264,6 +261,7 @@ class Comparison:
         is_read = f"{key} in (select {key} from source_rows)" if key else "false"
         [(dropped,)] = self._bench.rows(f"delete from {self._found} where kind = 'extra' and not {is_read}")
         if dropped:
+            self.may_have_more_extra = True
             origins = ", ".join(map(str, self.plan.unreached))
             reason = f"{counted(dropped, 'row')} may be from {origins}, which no URL in verify_url_env leads to."
             self.gaps.append(Gap(self.name, reason))

@@ -9,8 +9,8 @@ from kds_etl.sources.kds_cdc.verify.database import SourceTable
 from kds_etl.sources.kds_cdc.verify.scope import Scope, Upstream
 
 START_UP_SNAPSHOT = (
-    "Restart the connector once with snapshot.mode=always, and run the pipeline when the snapshot has finished. "
-    "A full snapshot removes the rows that it lacks. If it is in doubt or the table is empty, verify again."
+    "Have Debezium take a start-up snapshot, which removes the rows that it lacks: stop the connector, delete its "
+    "stored offsets and start it again. Verify again when it has finished, which also settles any doubt about it."
 )
 
 

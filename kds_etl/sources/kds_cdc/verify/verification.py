@@ -24,8 +24,9 @@ from kds_etl.sources.kds_cdc.verify.postgresql import PostgreSql
 from kds_etl.sources.kds_cdc.verify.reading import Bench
 from kds_etl.sources.kds_cdc.verify.report import KINDS, Fix, Report
 from kds_etl.sources.kds_cdc.verify.scope import Scope
+from kds_etl.sources.kds_cdc.verify.settling import settle_doubts
 from kds_etl.sources.kds_cdc.verify.waiting import Progress, wait_for_stability
-from kds_etl.warehouse.local import connect
+from kds_etl.warehouse.local import workbench
 
 
 @contextmanager
@@ -37,8 +38,7 @@ def verification(workspace: Workspace, tenant: Tenant, catch_up: CatchUp) -> Ite
         workspace.project(tenant.engine).require_compiled()
         folder = stack.enter_context(workspace.lake.scratch())
         try:
-            # In a file, so that the rows that it holds are compressed and need no memory.
-            db = stack.enter_context(closing(connect(folder / "verify.duckdb")))
+            db = stack.enter_context(workbench(workspace.lake))
             db.execute(values.MACROS)
             report = _verify(workspace, tenant, Bench(workspace, tenant, db, folder), scope, servers, catch_up)
             last_result.record(workspace, tenant.id, report.summary())
@@ -95,6 +95,7 @@ def _verify(
         before,
         own.verify_wait_seconds,
     )
+    report.decisions = settle_doubts(workspace, tenant, report.comparisons, scope, catch_up)
     for comparison in report.comparisons:
         report.gaps += comparison.gaps
         if comparison.changing:

@@ -35,7 +35,7 @@ def brief(objects):
 
 
 def problems(site, status):
-    return [problem["kind"] for row in site.cli("status", "--json", status=status).json for problem in row["problems"]]
+    return {problem["kind"] for row in site.cli("status", "--json", status=status).json for problem in row["problems"]}
 
 
 @pytest.fixture
@@ -48,7 +48,7 @@ def test_lost_changes_are_listed_until_the_snapshots_that_it_advises_mend_them(s
     source.run('create table "Dbz Signals" (id text primary key, type text, data text);' + LOSSES)
     found = verify(site, 1)
     assert brief(found) == FOUND
-    assert problems(site, 1) == ["differs"]
+    assert problems(site, 1) == {"differs"}
 
     for advice in {item["message"] for item in found if item["kind"] != "extra"}:
         source.run(advice.partition("\n")[2])
@@ -58,12 +58,31 @@ def test_lost_changes_are_listed_until_the_snapshots_that_it_advises_mend_them(s
             site.send(source.incremental_snapshot(*name.split(".")))
     said = site.cli("verify", "--tenant", "acme", status=1).out
     assert "Extra in tickets:\n  location_id=7, id=10\n" in said
-    assert "snapshot.mode=always" in said
+    assert "start-up snapshot" in said
     assert said.endswith("tickets: 1 extra.\n")
 
     site.send(source.start_up_snapshot("tickets"))
     assert verify(site, 0) == []
-    assert problems(site, 0) == []
+    assert problems(site, 0) == set()
+
+
+def test_it_settles_a_snapshot_in_doubt_once_the_source_agrees_on_every_row(site, source):
+    """Each snapshot lacks most of the table. Of those rows, the source has all, then some, then none."""
+    site.send(source.start_up_snapshot("tickets", "id <= 2"))
+    site.run()
+    assert problems(site, 1) == {"in_doubt"}
+    assert "39 rows of tickets, and they were kept" in site.cli("verify", "--tenant", "acme").out
+
+    source.run("delete from tickets where id > 3")
+    site.send(source.start_up_snapshot("tickets", "id <= 2"))
+    said = site.cli("verify", "--tenant", "acme", status=1).out
+    assert ("36 of the 39 rows" in said, "execute-snapshot" in said) == (True, True)
+    assert problems(site, 1) == {"in_doubt", "differs"}
+
+    site.send(source.incremental_snapshot("public", "tickets"))
+    assert "36 rows of tickets, and they were removed" in site.cli("verify", "--tenant", "acme").out
+    assert site.rows("select count(*) from kds_tickets") == [(9,)]
+    assert problems(site, 0) == set()
 
 
 def test_damage_to_curated_alone_is_found_and_a_rebuild_mends_it(site, monkeypatch):
@@ -84,7 +103,7 @@ def test_damage_to_curated_alone_is_found_and_a_rebuild_mends_it(site, monkeypat
 
 
 def test_changes_on_their_way_are_not_differences_and_do_not_hide_one(site, source):
-    """The connector is eight rounds behind, and sends other changes meanwhile, all older than the comparison."""
+    """The connector is several rounds behind, and sends other changes meanwhile, all older than the comparison."""
     source.run(
         "update tickets set channel = 'late' where location_id = '7'; update stations set name = 'lost' where id = 1"
     )
