@@ -1,6 +1,7 @@
 """Compares one captured table, first whole and then again for the keys that differed.
 
 In the local tables, k0, k1... are the key in its common form, and v0, v1... the compared columns as they were read.
+A set of columns is text such as `2,5`, since DuckDB cannot spill an aggregate of lists to disk.
 """
 
 from collections.abc import Iterator
@@ -107,7 +108,8 @@ class Comparison:
                 {first if most_of_a_kind else ""} order by kind, {order}"""
         )
         while rows := cursor.fetchmany(10_000):
-            for kind, columns, is_right_in_log, *key in rows:
+            for kind, places, is_right_in_log, *key in rows:
+                columns = sorted({self._columns[int(n)].name for n in places.split(",") if n})
                 yield Difference(self.name, kind, dict(zip(names, key, strict=True)), columns, is_right_in_log)
 
     def _read_source(self, *, only_found: bool) -> None:
@@ -191,7 +193,7 @@ class Comparison:
         """Fills `latest` with a row for each key that differs in any of the copies."""
         keys = ", ".join(f"{key} varchar" for key in self._key)
         self._bench.db.execute(
-            f"""create or replace table unequal ({keys}, kind varchar, columns varchar[], unread varchar[],
+            f"""create or replace table unequal ({keys}, kind varchar, columns varchar, unread varchar,
                 source_state ubigint, copy_state ubigint)"""
         )
         for copy in copies:
@@ -202,7 +204,7 @@ class Comparison:
             self._note_unread()
         self._bench.db.execute(
             f"""create or replace table latest as
-                select {self._keys}, max(kind) as kind, list_sort(list_distinct(flatten(list(columns)))) as columns,
+                select {self._keys}, max(kind) as kind, concat_ws(',', min(columns), max(columns)) as columns,
                     max(source_state) as source_state, sum(copy_state) as copy_state
                 from unequal where kind is not null group by {self._keys}"""
         )
@@ -210,15 +212,15 @@ class Comparison:
     def _unequal(self, copy: Copy, places: list[int]) -> str:
         differs, unread = [], []
         for n in (n for n in places if n not in self._key.values()):
-            forms, name = self.plan.forms[self._columns[n].name], literal(self._columns[n].name)
+            forms = self.plan.forms[self._columns[n].name]
             copied = forms.copied.format(f"c.v{n}", zone=self._zone("s"))
             unlike = " and ".join(
                 f"({form.format(f's.v{n}', zone=self._zone('s'))}) is distinct from ({copied})"
                 for form in filter(None, (forms.source, forms.alternative))
             )
             is_unread = f"c.v{n} is not null and ({copied}) is null"
-            differs.append(f"case when {unlike} and not ({is_unread}) then {name} end")
-            unread.append(f"case when {is_unread} then {name} end")
+            differs.append(f"case when {unlike} and not ({is_unread}) then '{n}' end")
+            unread.append(f"case when {is_unread} then '{n}' end")
         in_source = ", ".join(f"s.v{n}" for n in range(len(self._columns)))
         pairs = f"""
             select {", ".join(f"coalesce(s.{key}, c.{key}) as {key}" for key in self._key)}, s.precedence,
@@ -235,16 +237,20 @@ class Comparison:
                 case
                     when not in_source then 'extra'
                     when not in_copy then {"'missing'" if copy.has_every_row else "null"}
-                    when len(columns) > 0 then 'differing'
+                    when columns <> '' then 'differing'
                 end as kind,
-                if(kind = 'differing', columns, []), unread, source_state, copy_state
-            from ({pairs}) where kind is not null or len(unread) > 0"""
+                if(kind = 'differing', columns, ''), unread, source_state, copy_state
+            from ({pairs}) where kind is not null or unread <> ''"""
 
     def _note_unread(self) -> None:
         form = "in a form that cannot be compared, such as base64 or an epoch number. Declare its true type."
-        unread = f"select distinct {self._keys}, unnest(unread) as name from unequal"
-        for name, count in self._bench.rows(f"select name, count(*) from ({unread}) group by name order by name"):
-            self.gaps.append(Gap(self.name, f"In {counted(count, 'row')} it is stored {form}", (name,)))
+        unread = (
+            f"select distinct {self._keys}, unnest(string_split(unread, ','))::int as n from unequal where unread <> ''"
+        )
+        for n, count in self._bench.rows(f"select n, count(*) from ({unread}) group by n order by n"):
+            self.gaps.append(
+                Gap(self.name, f"In {counted(count, 'row')} it is stored {form}", (self._columns[n].name,))
+            )
         has_no_key = " or ".join(f"{key} is null" for key in self._key)
         kinds = {kind for (kind,) in self._bench.rows(f"select distinct kind from unequal where {has_no_key}")}
         if "missing" in kinds:
@@ -282,5 +288,5 @@ class Comparison:
         return " and ".join(f"{left}.{key} = {right}.{key}" for key in self._key)
 
 
-def _listed(names: list[str]) -> str:
-    return f"list_filter([{', '.join(names)}]::varchar[], lambda name: name is not null)"
+def _listed(places: list[str]) -> str:
+    return f"concat_ws(',', {', '.join(places) or 'null'})"
