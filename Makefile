@@ -4,7 +4,7 @@ BIN := .venv/bin
 export DAGSTER_DISABLE_TELEMETRY := 1
 export DO_NOT_TRACK := 1
 
-.PHONY: install demo test lint format bench constraints
+.PHONY: install demo test live lint format bench constraints
 
 install: .venv/installed
 
@@ -15,11 +15,20 @@ install: .venv/installed
 	$(BIN)/python -m compileall -q kds_etl
 	touch $@
 
+# Debezium's jars, which only tests need.
+.venv/installed-live: .venv/installed
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[live]'
+	touch $@
+
 demo: install
 	$(BIN)/kds-etl demo
 
-test: install
+test: .venv/installed-live
 	$(BIN)/pytest --numprocesses 2 --dist loadscope
+
+# Needs MySQL's mysqld on PATH. LIVE_SEEDS="4 5" picks other workloads.
+live: .venv/installed-live
+	$(BIN)/pytest tests/live -m ''
 
 lint: install
 	$(BIN)/ruff check .

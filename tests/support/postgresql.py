@@ -48,7 +48,7 @@ class Server:
 
 
 @contextmanager
-def started():
+def started(settings=""):
     # PostgreSQL refuses to run as root, and its own user cannot enter pytest's folders.
     owner = "postgres" if os.geteuid() == 0 else None
     with tempfile.TemporaryDirectory(prefix="kds_etl-postgresql-") as folder:
@@ -65,7 +65,7 @@ def started():
         run("initdb", "--pwfile", "password", *_INITDB)
         with socket.create_server(("127.0.0.1", 0)) as probe:
             port = probe.getsockname()[1]
-        run("pg_ctl", "start", "--wait", "--log", "log", "--options", f"-p {port} {_SETTINGS}")
+        run("pg_ctl", "start", "--wait", "--log", "log", "--options", f"-p {port} {_SETTINGS} {settings}")
         try:
             yield Server(port)
         finally:
