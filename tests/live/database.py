@@ -43,7 +43,8 @@ _TIMES = {
 # A new slot waits for the open transactions. MySQL's global lock waits for a statement that waits for one.
 _BLOCKED_CONNECTOR = {
     "postgresql": "select 1 from pg_stat_activity where backend_type = 'walsender' and wait_event = 'transactionid'",
-    "mysql": "select 1 from information_schema.processlist where user = 'debezium' and state like 'Wait%' and time > 1",
+    "mysql": """select 1 from performance_schema.threads
+        where processlist_user = 'debezium' and processlist_state like 'Waiting for%' and processlist_time > 1""",
 }
 
 

@@ -24,7 +24,6 @@ _SETTINGS = [
     "--default-time-zone=+00:00",
     "--sync-binlog=0",
     "--innodb-flush-log-at-trx-commit=0",
-    "--performance-schema=OFF",
 ]
 _ADMINISTRATOR = "create user etl@'127.0.0.1';\ngrant all on *.* to etl@'127.0.0.1' with grant option;\n"
 
