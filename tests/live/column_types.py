@@ -57,6 +57,7 @@ _DATES = ["2026-03-08", "1969-12-31", "1970-01-01", "0001-01-01", "9999-12-31"]
 _MOMENTS = ["2026-03-08 02:30:00.123456", "1969-12-31 23:59:59.999999", "0001-01-01", "9999-12-31 23:59:59.999999"]
 _BEYOND = ["infinity", "-infinity", "20000-01-01"]
 _CLAMPED = "greatest(least({}, '9999-12-31 23:59:59.999999'), '0001-01-01')"
+_CLAMPED_MEMBERS = f"array(select {_CLAMPED.format('member')} from unnest({{}}) as member)"
 _INTERVAL = """concat(
     'P', extract(year from {0}), 'Y', extract(month from {0}), 'M', extract(day from {0}), 'DT',
     extract(hour from {0}), 'H', extract(minute from {0}), 'M', trim_scale(extract(second from {0})), 'S'
@@ -134,10 +135,10 @@ POSTGRESQL = [
     Type("bytea[]", ['{"\\\\x00ff"}'], "array[encode({}[1], 'base64')]", json.loads),
     Type("numeric(10,2)[]", ["{1.50,-2.25,NULL}"], read=_array_of(Decimal)),
     Type("numeric[]", ["{1.5,2.250}"], read=_array_of(Decimal)),
-    Type("date[]", ["{2026-01-01,1969-12-31,infinity}"], read=_array_of(date.fromisoformat)),
+    Type("date[]", ["{2026-01-01,1969-12-31,infinity}"], _CLAMPED_MEMBERS, _array_of(date.fromisoformat)),
     Type("time[]", ["{10:00:00.5}"], read=_array_of(time.fromisoformat)),
     Type("timestamp[]", ['{"2026-01-01 10:00:00.123456"}'], read=_array_of(datetime.fromisoformat)),
-    Type("timestamptz[]", ['{"2026-01-01 10:00:00.5-06"}'], "{}::timestamp[]", _array_of(datetime.fromisoformat)),
+    Type("timestamptz[]", ['{"2026-01-01 10:00:00.5-06"}'], read=_array_of(datetime.fromisoformat)),
 ]
 
 _BASE64 = "to_base64({})"

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from uuid import uuid4
 
 from tests.support import debezium, mysql, postgresql
+from tests.support.processes import eventually
 
 NAME = "acme"
 # Some columns have defaults, which a null must not turn into.
@@ -75,6 +76,14 @@ class Database:
             self.run(f"grant select on {table} to debezium; alter publication debezium add table {table}")
         return f"debezium.source.table.include.list={','.join(map(self.qualified, [*TABLES, table]))}\n"
 
+    def discard_log(self):
+        """The server holds on to the log until it notices that a killed connector is gone."""
+        if self.dialect == "postgresql":
+            eventually(lambda: self.run("select 1 from pg_replication_slots where not active"))
+            self.run("select pg_drop_replication_slot(slot_name) from pg_replication_slots")
+        else:
+            eventually(self._purged_binary_logs)
+
     def blocks_connector(self):
         return bool(self.run(_BLOCKED_CONNECTOR[self.dialect]))
 
@@ -87,6 +96,11 @@ class Database:
             yield connector
         finally:
             connector.kill()
+
+    def _purged_binary_logs(self):
+        self.run("flush binary logs")
+        self.run("purge binary logs to %s", [self.run("show binary logs")[-1][0]])
+        return len(self.run("show binary logs")) == 1
 
 
 @contextmanager

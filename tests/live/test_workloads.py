@@ -50,8 +50,9 @@ def assert_exact(site, database, when):
     site.cli("status")
 
 
-def twice_shuffled(events, seed):
-    return random.Random(seed).sample(events * 2, len(events) * 2)
+def longer_run(seed):
+    events = [*EVENTS, *EVENTS, Upstream.lost_log]
+    return random.Random(seed).sample(events, len(events))
 
 
 def test_postgresql_through_every_event(follow, new_database):
@@ -71,12 +72,12 @@ def test_postgresql_through_every_event(follow, new_database):
     ids=["postgresql", "mysql", "mysql_compressed"],
 )
 def test_events_in_any_order(follow, new_database, server, seed):
-    assert '"op":"t"' in follow(new_database(*server), twice_shuffled(EVENTS, seed), seed)
+    assert '"op":"t"' in follow(new_database(*server), longer_run(seed), seed)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", SEEDS)
 def test_the_unwrapped_form(follow, new_database, seed):
-    events = twice_shuffled([event for event in EVENTS if event is not Upstream.truncate], seed)
+    events = [event for event in longer_run(seed) if event is not Upstream.truncate]
     unwrapping = (SHIPPED / "postgresql-unwrapped.properties").read_text()
     assert '"__deleted":"true"' in follow(new_database("postgresql"), events, seed, unwrapping)

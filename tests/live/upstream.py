@@ -56,14 +56,23 @@ class Upstream:
         """What changes while the connector is down is never streamed."""
         self.connector.kill()
         self.connector.forget_offsets()
-        self._workload.delete_old_rows()
-        with self._workload.busy(), self._snapshot(_SNAPSHOT_ENDED):
-            self.connector.start()
+        self._start_after_deletes()
+
+    def lost_log(self):
+        """The connector has its offsets, but the database no longer has that place in its log."""
+        self.connector.kill_keeping_offsets()
+        self.database.discard_log()
+        self._start_after_deletes()
 
     def catch_up(self):
         """Until all that was committed has been sent. The first sentinel may come in a snapshot, the second cannot."""
         self.connector.wait_for(self._sentinel("stations"))
         self.connector.wait_for(self._sentinel("stations"), _INSERTED)
+
+    def _start_after_deletes(self):
+        self._workload.delete_old_rows()
+        with self._workload.busy(), self._snapshot(_SNAPSHOT_ENDED):
+            self.connector.start()
 
     @contextmanager
     def _snapshot(self, *texts_of_last_message):
