@@ -34,7 +34,8 @@
         and (
             copied._cdc_position is null
             or ranked._cdc_order >= copied._cdc_position
-            or coalesce(ranked._cdc_committed_at, ranked._cdc_seen_at) > copied._cdc_committed_at
+            or ranked._cdc_committed_at > copied._cdc_committed_at
+            or ranked._cdc_seen_at > copied._cdc_seen_at
             or set_aside._cdc_position >= copied._cdc_position
         )
 {%- endmacro %}

@@ -9,7 +9,11 @@ with kds as (
         coalesce(lower(stations.kind) = 'expo', false) as is_expo,
         tickets.channel,
         tickets.fired_at,
-        tickets.bumped_at,
+        -- A bump too far off to be timed would make its station the last of the order.
+        case
+            when tickets.ticket_seconds is null and tickets.bumped_at > tickets.fired_at then null
+            else tickets.bumped_at
+        end as bumped_at,
         tickets.ticket_seconds,
         stations.target_seconds
     from {{ ref('kds_tickets') }} as tickets

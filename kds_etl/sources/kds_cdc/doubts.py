@@ -27,8 +27,9 @@ class Doubt:
     origins: list[str]
     floor: str
     position: str
-    # When the snapshot began or the truncate committed, in ISO 8601.
+    # When the snapshot began or the truncate committed, and when it was sent, in ISO 8601.
     at: str | None
+    sent_at: str | None
     reason: str = ""
     rows: int = 0
 
@@ -59,8 +60,10 @@ def earlier_rows_sql(table: StagingTable, doubt: Doubt) -> str:
     # Digests, since these names are users' text and warehouses quote differently.
     digests = (md5(origin.encode(), usedforsecurity=False).hexdigest() for origin in doubt.origins)
     in_origins = f"md5(_cdc_origin) in ({literals(digests)})"
-    changed_at = "max(coalesce(_cdc_committed_at, _cdc_seen_at))"
-    is_unchanged = f"{changed_at} <= cast({literal(doubt.at)} as timestamp)" if doubt.at else "true"
+    is_unchanged = " and ".join(
+        f"coalesce(max({column}) <= cast({literal(moment) if moment else 'null'} as timestamp), true)"
+        for column, moment in (("_cdc_committed_at", doubt.at), ("_cdc_seen_at", doubt.sent_at))
+    )
     key = names(table.key)
     return f"""
         select {key},

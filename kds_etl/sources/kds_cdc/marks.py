@@ -16,6 +16,8 @@ class Kind(StrEnum):
     UNKNOWN_ROW = "unknown_row"
     # A message could not be read at all.
     UNREAD = "unread"
+    # The column in the detail was loaded as null, since the unit of its number could not be told.
+    NO_UNIT = "no_unit"
     # Positions ran against time.
     RESTART = "restart"
     # This origin changed a row of the one in the detail, so one of the two was probably renamed.

@@ -32,6 +32,12 @@ def _of_tenant(workspace: Workspace, tenant_id: str) -> Iterator[Problem]:
             "source was restored, reloaded or failed over, add the time of that to "
             f"tenants.{tenant_id}.kds_cdc.epochs.",
         )
+    if columns := findings.get("without_unit"):
+        yield Problem(
+            "no_unit",
+            f"{', '.join(columns)} is null where it was sent as a number that is no time from 1980 to 2200 in any "
+            "unit. Declare its `encoding` in the dbt sources file, and the next run fills it in.",
+        )
     for doubt in (Doubt(**fields) for fields in findings.get("doubts", ())):
         yield Problem(
             "in_doubt",

@@ -162,6 +162,7 @@ def test_tenants_that_share_a_database_get_only_their_own_locations(new_site):
     ]
     site = new_site("".join(rules))
     east, west, truncate = ticket("d", 1, 1, location_id=0), ticket("c", 1, 2, location_id="1"), ticket("t", None, 3)
+    west["after"] = {name.upper(): value for name, value in west["after"].items()}
     moved = ticket("u", 1, 4, location_id=1, before={"location_id": 0, "id": 1})
     site.send([east, west, truncate, moved, ticket("c", 1, 5, location_id=2)])
     site.intake()

@@ -5,7 +5,7 @@ import uuid
 
 import pytest
 
-from tests.support.changes import committed, mysql, snapshot, ticket
+from tests.support.changes import committed, millis, mysql, snapshot, ticket
 from tests.support.site import tenant
 
 
@@ -52,7 +52,9 @@ NOT_FULL = {
     "unfinished": snapshot([1, 2, 3])[:-1],
     "blocking": snapshot([1, 2], sequence='["4900","5000"]'),
     "blocking, before any commit": [*snapshot([1, 2]), BEFORE_ANY_COMMIT | {"after": SIGNAL["after"]}],
-    "blocking in MySQL": snapshot([1, 2], lsn=None, sequence=None, file="b.1", pos=4, server_id=1, thread=9),
+    "blocking in MySQL": snapshot(
+        [1, 2], lsn=None, sequence=None, file="b.1", pos=4, server_id=1, version="3.6.3.Final"
+    ),
     "incremental": [m | {"source": m["source"] | {"snapshot": "incremental"}} for m in snapshot([1, 2], lsn=None)],
 }
 
@@ -176,6 +178,13 @@ def test_mysql_start_up_snapshots_remove_rows(new_site):
 def test_a_truncate_that_was_open_as_it_began_removes_its_rows(site):
     after(site, snapshot([1, 2]), [ticket("t", None, 4000, at=700), ticket("c", 3, 4001, at=700)])
     assert (tickets(site), site.problems()) == ([3], [])
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_transaction_that_commits_between_its_position_and_its_stamp_follows_it(site, step):
+    changes = [ticket("d", 2, 4990, at=599), ticket("c", 9, 5000, at=599), ticket("c", 8, 4991, at=599)]
+    after(site, *[snapshot([1, 2]), [change | {"ts_ms": millis(605)} for change in changes]][::step])
+    assert (tickets(site), site.problems()) == ([1, 8, 9], [])
 
 
 def test_a_change_that_names_an_earlier_commit_loses_whatever_the_clocks_say(site):

@@ -3,7 +3,7 @@
 from functools import partial
 
 from kds_etl.sources.kds_cdc.formats import positions
-from kds_etl.sources.kds_cdc.formats.reader import Reader, field
+from kds_etl.sources.kds_cdc.formats.reader import Reader, column_field, field
 from kds_etl.sources.kds_cdc.settings import CdcSettings
 
 
@@ -16,7 +16,7 @@ def reader(settings: CdcSettings) -> Reader:
         database=source("db"),
         schema=source("schema"),
         table=source("table"),
-        locations=(field("after", settings.location_column), field("before", settings.location_column)),
+        locations=(column_field("after", settings.location_column), column_field("before", settings.location_column)),
         image=f"if({op} = 'd', {field('before')}, {field('after')})",
         old_image=field("before"),
         log_fields=positions.debezium_fields(source, field),

@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 from kds_etl.sources.kds_cdc.formats import positions
-from kds_etl.sources.kds_cdc.formats.reader import Reader, field
+from kds_etl.sources.kds_cdc.formats.reader import Reader, column_field, field
 from kds_etl.sources.kds_cdc.settings import CdcSettings
 
 # The record type of a row from a CSV file with no header, whose columns are known only by their order.
@@ -26,7 +26,10 @@ def readers(settings: CdcSettings) -> tuple[Reader, Reader]:
         database="null",
         schema=_metadata("schema-name"),
         table=_metadata("table-name"),
-        locations=(field("data", location), f"coalesce({field(before, location)}, {field('data', f'BI_{location}')})"),
+        locations=(
+            column_field("data", location),
+            f"coalesce({column_field(before, location)}, {column_field('data', f'BI_{location}')})",
+        ),
         image=field("data"),
         old_image=field(before),
         log_fields=positions.LogFields(other_position=_position(settings.dms.sequence_column)),

@@ -21,6 +21,7 @@ OPENING_FLAGS, CLOSING_FLAGS = ("first", "first_in_data_collection"), ("last_in_
 SNAPSHOT_FLAGS = ("true", *OPENING_FLAGS, *CLOSING_FLAGS, "incremental")
 # Our own, for a snapshot that only looks as if it was taken at start-up.
 SIGNALLED_FLAG = "signalled"
+_FIRST_WITH_BLOCKING = "2.4"
 
 
 class Nature(StrEnum):
@@ -63,6 +64,7 @@ def debezium_fields(source: Callable[[str], str], envelope: Callable[[str], str]
     file = rf"try_cast(regexp_extract({source('file')}, '\.(\d+)$', 1) as uinteger)"
     serial = digits(f"coalesce({_whole(source('event_serial_no'), 'uinteger')}, 0)", 8)
     sent_ns = f"coalesce({_whole(envelope('ts_ns'))}, try({_whole(envelope('ts_ms'))} * 1000000))"
+    server, may_block = source("server_id"), f"{source('version')} >= '{_FIRST_WITH_BLOCKING}'"
     change_lsn = f"coalesce({lsn('change_lsn')}, repeat('0', 20))"
     return LogFields(
         lsn=_whole(source("lsn")),
@@ -71,8 +73,8 @@ def debezium_fields(source: Callable[[str], str], envelope: Callable[[str], str]
         binlog_row=_whole(source("row"), "uinteger"),
         sent_ns=f"case when {source('file')} is not null or {envelope('op')} = 'r' then {sent_ns} end",
         other_position=if_sent("commit_lsn", f"'{SQL_SERVER}' || {lsn('commit_lsn')} || {change_lsn} || {serial}"),
-        # At start-up there is no earlier event, whose server and thread a blocking snapshot's rows keep.
-        is_start_up=f"if({source('server_id')} = '0', true, {if_sent('thread', 'false')})",
+        # A blocking snapshot's rows keep the server of the last event, and at start-up there is none.
+        is_start_up=f"""case when {server} = '0' then true when {server} is not null and {may_block} then false end""",
     )
 
 

@@ -24,6 +24,13 @@ def field(*path: str) -> str:
     return f"\0{pointer(*path)}\0"
 
 
+def column_field(*path: str) -> str:
+    """As `field`, for a column whose name may come in capitals or in lower case."""
+    *image, name = path
+    spellings = dict.fromkeys((name, name.lower(), name.upper()))
+    return f"coalesce({', '.join(field(*image, spelling) for spelling in spellings)})"
+
+
 def trying_quickly(query: Callable[[bool], T]) -> T:
     """Calls `query(careful)`. Checking for bad JSON doubles the parsing, so it is done only once some is met."""
     import duckdb

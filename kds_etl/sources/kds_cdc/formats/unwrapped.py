@@ -1,12 +1,12 @@
 """Debezium after ExtractNewRecordState: the bare row, with the fields named in `add.fields` beside its columns."""
 
 from kds_etl.sources.kds_cdc.formats import positions
-from kds_etl.sources.kds_cdc.formats.reader import Reader, field
+from kds_etl.sources.kds_cdc.formats.reader import Reader, column_field, field
 from kds_etl.sources.kds_cdc.settings import CdcSettings
 
 ADD_FIELDS = (
-    "add.fields=op,name,db,schema,table,snapshot,source.ts_ms and the position "
-    "(lsn,sequence,txId; file,pos,row,ts_ns,server_id,thread; or commit_lsn,change_lsn,event_serial_no)"
+    "add.fields=op,name,db,schema,table,version,snapshot,source.ts_ms,ts_ms and the position "
+    "(lsn,sequence,txId; file,pos,row,ts_ns,server_id; or commit_lsn,change_lsn,event_serial_no)"
 )
 
 
@@ -19,7 +19,7 @@ def reader(settings: CdcSettings) -> Reader:
         database=_added("db"),
         schema=_added("schema"),
         table=_added("table"),
-        locations=(field(settings.location_column), "null"),
+        locations=(column_field(settings.location_column), "null"),
         image=field(),
         old_image="null",
         log_fields=positions.debezium_fields(_added, lambda name: field(f"__{name}")),

@@ -23,7 +23,7 @@ _NOTE = "snapshot_marks"
 _REMEMBERED_SNAPSHOTS = 200
 _WHICH_SNAPSHOT = ("name", "lsn", "sequence", "txId", "file", "pos", "commit_lsn", "change_lsn", "event_serial_no")
 _WHICH_TABLE = ("db", "schema", "table")
-_KEPT = (*_WHICH_SNAPSHOT, *_WHICH_TABLE, "snapshot", "ts_ms", "server_id", "thread")
+_KEPT = (*_WHICH_SNAPSHOT, *_WHICH_TABLE, "snapshot", "ts_ms", "server_id", "version")
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 import yaml
 
-from kds_etl.counting import counted
 from kds_etl.pipeline.adapter import StageContext
 from kds_etl.sources.kds_cdc.declarations import CapturedColumn, CapturedTable
 from kds_etl.sources.kds_cdc.formats.reader import Reader
@@ -128,14 +127,6 @@ def time_drift(db: "DuckDBPyConnection", table: CapturedTable, typed: str) -> It
         yield (
             f"Times with no zone in {table.upstream} ({columns}) sit {hours:+g} hours from their commit time, so they "
             "look local, but are read as UTC. Declare them with `local: true` in the dbt sources file."
-        )
-    for column, count in db.execute(
-        f"""select _cdc_time_without_unit, count(*) from {typed}
-            where _cdc_time_without_unit is not null and _cdc_reason is null group by all order by all"""
-    ).fetchall():
-        yield (
-            f"{table.upstream}.{column} is null in {counted(count, 'change')}, where it was a number that is no time "
-            "from 1980 to 2200 in any unit. Declare its `encoding` in the dbt sources file, and they are read again."
         )
     if doubtful:
         yield (

@@ -53,6 +53,14 @@ def unknown_rows_sql(table: CapturedTable, typed: str) -> str:
         group by origin, position, arrival >> {ARRIVAL_BITS}"""
 
 
+def times_without_unit_sql(table: CapturedTable, typed: str) -> str:
+    return f"""{_INSERT}
+        select '{Kind.NO_UNIT}', {literal(table.name)}, _cdc_time_without_unit, now(), '', '',
+            min(_cdc_arrival), null, null
+        from {typed} where _cdc_time_without_unit is not null and _cdc_reason is null
+        group by _cdc_time_without_unit, _cdc_arrival >> {ARRIVAL_BITS}"""
+
+
 def from_control_sql(messages: str) -> str:
     return f"""{_INSERT}
         select decode(body) ->> 'kind', null, decode(body) ->> 'detail', received_at, '', '', arrival, null, null

@@ -83,6 +83,7 @@ class Piece:
                 self._read_tables(readers[name])
         for typed, table in self.typed.items():
             self.warnings += drift.time_drift(self._db, table, typed)
+            self._add_marks(mark_rows.times_without_unit_sql(table, typed))
             self._db.execute(
                 f"insert into piece_unloaded select _cdc_arrival, _cdc_reason from {typed} where _cdc_reason notnull"
             )

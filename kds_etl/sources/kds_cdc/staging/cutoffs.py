@@ -70,7 +70,7 @@ class TableCutoffs:
                 for snapshot in snapshots
                 if origin in snapshot.origins_of(self._table.name)
                 and snapshot.position > mark.position
-                and overtakes(mark.position, times, snapshot.times.committed_at)
+                and overtakes(mark.position, times, snapshot.times)
             )
             self._cut(origin.spellings(), TRUNCATE, mark.position, times, max(overtaken, default=None))
             for former in self._predecessors(origin):
@@ -102,8 +102,8 @@ class TableCutoffs:
 
     def _weigh(self, origins: list[str], op: str, position: str, times: Times, reason: str | None) -> None:
         earlier = (cutoff.position for (origin, _), cutoff in self._cutoffs.items() if origin in origins)
-        at = times.committed_at.isoformat() if times.committed_at else None
-        doubt = Doubt(self._table.name, origins, max(earlier, default=""), position, at)
+        at, sent_at = (moment.isoformat() if moment else None for moment in times)
+        doubt = Doubt(self._table.name, origins, max(earlier, default=""), position, at, sent_at)
         # Only the newest counts.
         self._doubts.pop(tuple(origins), None)
         if decision := self._decisions.get(doubt.id):

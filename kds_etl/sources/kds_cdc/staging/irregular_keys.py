@@ -49,14 +49,15 @@ def overtaking_keys_sql(load: StagingLoad, table: StagingTable) -> str:
     return f"""
         select {aliased_key(table, "change")} from {table.sql_name} as change
         inner join (
-            select _cdc_origin, max(_cdc_position) as _cdc_position, min(began_at) as began_at
+            select _cdc_origin, max(_cdc_position) as _cdc_position, min(began_at) as began_at,
+                min(_cdc_seen_at) as sent_at
             from {marks} inner join ({_snapshot_starts(marks)}) as began on _cdc_position = snapshot_position
             where kind = '{Kind.SNAPSHOT}'
                 and _cdc_position in (select _cdc_position from {marks} where {load.in_batches})
             group by _cdc_origin
         ) as copied on change._cdc_origin = copied._cdc_origin
         where change._cdc_op <> 'r' and change._cdc_position < copied._cdc_position
-            and change._cdc_committed_at > copied.began_at"""
+            and (change._cdc_committed_at > copied.began_at or change._cdc_seen_at > copied.sent_at)"""
 
 
 def settle_keys(load: StagingLoad, table: StagingTable, keys_sql: str) -> Outcome:

@@ -67,12 +67,15 @@ def settle(changes: list[Change]) -> list[tuple[Change, Change]]:
     return restarts
 
 
-def overtakes(position: str, times: Times, began_at: datetime | None) -> bool:
+def overtakes(position: str, times: Times, began: Times) -> bool:
     """Whether a streamed change follows a snapshot that has a later position.
 
-    A transaction that was open as the snapshot began has an earlier lsn. With no commit to go by, only its time tells.
+    A transaction that was open as the snapshot began has an earlier lsn. With no commit to go by, only times tell.
+    PostgreSQL's snapshot is stamped a moment after it is fixed, so one that commits in between is known by its sending.
     """
-    return nature_of(position) == Nature.LOGGED and _is_after(times.committed_at, began_at)
+    is_sent_later = _is_after(times.seen_at, began.seen_at) and log_of(position) == positions.POSTGRESQL
+    was_open = is_sent_later and not _is_after(began.committed_at, times.committed_at, _CLOCK_TOLERANCE)
+    return nature_of(position) == Nature.LOGGED and (was_open or _is_after(times.committed_at, began.committed_at))
 
 
 def is_out_of_step(first: Times, second: Times) -> bool:
@@ -107,8 +110,7 @@ def _move(changes: list[Change]) -> None:
             # Its lsn stands in for the previous commit, which puts it behind the rest of its own transaction.
             _move_before(change, [other for other in committed if other.record > change.record])
     for row in (change for change in changes if change.op == "r"):
-        began_at = row.times.committed_at
-        _move_before(row, [other for other in streamed if overtakes(other.position, other.times, began_at)])
+        _move_before(row, [other for other in streamed if overtakes(other.position, other.times, row.times)])
         # After a quiet spell it has the position of the last transaction, and ranks ahead of that.
         sent_long_before = (
             other.order

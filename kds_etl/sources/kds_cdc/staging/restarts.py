@@ -55,6 +55,6 @@ def between_marks(marks: Sequence[Mark], snapshots: Sequence[Snapshot]) -> Itera
     of_snapshots = {snapshot.position for snapshot in snapshots}
     for origin, by_position in by_origin.items():
         for (position, first), (next_position, second) in pairwise(sorted(by_position.items())):
-            is_overtaken = next_position in of_snapshots and overtakes(position, first, second.committed_at)
+            is_overtaken = next_position in of_snapshots and overtakes(position, first, second)
             if is_out_of_step(first, second) and not is_overtaken:
                 yield origin, first

@@ -55,12 +55,14 @@ class SnapshotFaults:
 
     def _has_borrowed_position(self, snapshot: Snapshot) -> bool:
         """A blocking snapshot repeats the last change's position. Before the first commit, that looks like start-up."""
-        if log_of(snapshot.position) != POSTGRESQL or not snapshot.times.committed_at:
+        if log_of(snapshot.position) != POSTGRESQL or not (
+            sent_at := snapshot.times.seen_at or snapshot.times.committed_at
+        ):
             return False
         pattern = f"{commit_of(snapshot.position)}%{Nature.LOGGED}"
         is_that_change = f"""
             _cdc_op not in ('r', 'k') and _cdc_position like {literal(pattern)}
-            and _cdc_committed_at < cast({literal(snapshot.times.committed_at.isoformat())} as timestamp)
+            and coalesce(_cdc_seen_at, _cdc_committed_at) < cast({literal(sent_at.isoformat())} as timestamp)
             and split_part(_cdc_origin, '|', 4) = ${{connector}}"""
         tables = captured_tables(self._context.staging_tables)
         found = " union all ".join(f"select 1 from {t.staging.sql_name} where {is_that_change}" for t in tables)

@@ -58,6 +58,7 @@ class Survey:
                 "origins": sorted({str(Origin.parse(origin)) for origin, _ in restarted}),
                 "at": min(at for _, at in restarted if at).isoformat(),
             }
+        findings["without_unit"] = sorted({f"{m.table_name}.{m.detail}" for m in marks if m.kind == Kind.NO_UNIT})
         # Before the commit: after a crash the load is repeated, and notes it again.
         self._ledger.notes.put(SOURCE, FINDINGS_NOTE, self._context.tenant.id, findings)
 
