@@ -7,7 +7,8 @@ from tests.live.upstream import Upstream
 from tests.support.site import tenant
 
 
-@pytest.mark.parametrize("dialect", ["postgresql", pytest.param("mysql", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("dialect", ["postgresql", "mysql"])
 def test_curated_holds_what_the_database_holds(dialect, new_database, new_site, tmp_path):
     if dialect == "postgresql":
         database, types = new_database(dialect), column_types.POSTGRESQL

@@ -9,7 +9,7 @@ from kds_etl.identity import Stage
 from kds_etl.ledger.records import Partition, utc_now
 from kds_etl.orchestration import empty_days
 from kds_etl.orchestration.definitions import build_definitions
-from kds_etl.pipeline import inbox
+from kds_etl.sources.kds_cdc import messages
 from tests.support.site import tenant
 
 RAW, NEW = dg.AssetKey(["raw", "kds_cdc"]), dg.AssetKey(["curated", "new"])
@@ -43,10 +43,8 @@ def marked(site, key=RAW):
 
 def test_days_with_input_and_pulled_sources_are_left_alone(site):
     for days_ago in (1, 2):
-        (path := site.root / "arrival").write_text("input")
-        inbox.deliver(
-            site.workspace.lake, "kds_cdc", "acme", path, at=site.noon - timedelta(days_ago), size=1, name="x"
-        )
+        input_table = messages.from_rows([{"body": "input"}])
+        messages.deliver(site.workspace.lake, "acme", input_table, site.noon - timedelta(days_ago))
     site.run_stages(Partition("kds_cdc", "acme", site.noon.date() - timedelta(days=2)), [Stage.EXTRACT_RAW])
     definitions = build_definitions(site.root, site.registry)
     tick(site, sensor=definitions.resolve_sensor_def("empty_days_sensor"))

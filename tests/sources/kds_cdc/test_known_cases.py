@@ -125,6 +125,28 @@ CASES = {
         ],
         {"note": "long"},
     ),
+    "a key change that the snapshot already holds": (
+        [
+            postgres("r", "v3", 5000, at=50, note="long"),
+            *(postgres("d", "gone30", 5010, at=50), postgres("c", "v3", 5010, at=50, note=UNAVAILABLE)),
+        ],
+        {"note": "long"},
+    ),
+    "two key changes that the snapshot already holds, after a change that was never sent": (
+        [
+            *(postgres("c", "gone31", 10, note="stale"), postgres("r", "v4", 5000, at=50, note="long")),
+            *(postgres("d", "gone31", 5020, at=50), postgres("c", "gone32", 5020, at=50, note=UNAVAILABLE)),
+            *(postgres("d", "gone32", 5030, at=50), postgres("c", "v4", 5030, at=50, note=UNAVAILABLE)),
+        ],
+        {"note": "long"},
+    ),
+    "a key that takes the place of one whose delete was never sent": (
+        [
+            *(postgres("r", "v5", 20, note="stale"), postgres("r", "gone33", 5000, at=50, note="long")),
+            *(postgres("d", "gone33", 5040, at=51), postgres("c", "v5", 5040, at=51, note=UNAVAILABLE)),
+        ],
+        {"note": "long"},
+    ),
     "a change before the snapshot began": (
         [postgres("u", "w", 4000, at=5, quantity=2), postgres("u", "w", 4001, at=6), postgres("r", "w", 5000, at=10)],
         {"quantity": 1},

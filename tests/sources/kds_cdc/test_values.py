@@ -232,7 +232,7 @@ def site(new_site):
     site.edit(SOURCES, "{name: born, data_type: date", "{name: born, data_type: date" + KEEPS_EPOCH)
     site.send(message(key, *case[:3]) for key, case in enumerate(CASES))
     site.send(other_changes())
-    site.warnings = [warning for result in site.run() for warning in result.warnings]
+    site.run()
     return site
 
 
@@ -251,8 +251,8 @@ def test_each_reason_names_its_column(site):
 
 
 def test_a_number_with_no_evident_unit_is_reported(site):
-    [warning] = (warning for warning in site.warnings if "`encoding`" in warning)
-    assert "Odd Things.moment is null in 1 change" in warning
+    [problem] = (problem for problem in site.problems() if problem.kind == "no_unit")
+    assert "moment is null where it was sent as a number" in problem.message
 
 
 def test_a_mysql_zero_date_is_null_unless_the_schema_or_the_column_shows_a_real_date(site):

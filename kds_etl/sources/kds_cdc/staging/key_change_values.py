@@ -62,9 +62,15 @@ def _completed(table: StagingTable, changes: list[Change]) -> list[tuple[Change,
             continue
         gaps = [column.name for column in table.declared if f",{column.name}," in (change["_cdc_unsent"] or "")]
         is_create = change["_cdc_op"] == "c"
-        # Two deletes at one position would make it a guess.
-        earlier = (deleted[record][0] if len(deleted[record]) == 1 else {}) if is_create else rows.get(key, {})
+        earlier = rows.get(key, {})
+        if is_create:
+            # Two deletes at one position would make it a guess.
+            old_key = deleted[record][0] if len(deleted[record]) == 1 else {}
+            # A snapshot can hold the result of a change that is streamed after it, and then it alone knows the values.
+            snapshot_row = earlier if earlier.get("_cdc_op") == "r" else {}
+            earlier = max(old_key, snapshot_row, key=lambda row: row.get("_cdc_whole_at", ""))
         carried = {name: earlier.get(name) for name in gaps}
+        change["_cdc_whole_at"] = earlier.get("_cdc_whole_at", "") if gaps else change["_cdc_order"]
         rows[key] = change | carried
         if is_create and rows[key] != change:
             completed.append((change, carried))
