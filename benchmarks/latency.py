@@ -14,6 +14,7 @@ from statistics import median, quantiles
 
 import dagster as dg
 import sqlalchemy as sa
+from kds_etl.pipeline.planning import pending_partitions
 
 from benchmarks.harness import KDS_ETL, NO_TELEMETRY, measure, middle, new_workspace
 from benchmarks.workload import change_lines
@@ -22,8 +23,8 @@ from kds_etl.ledger import tables
 from kds_etl.ledger.records import utc_now
 from kds_etl.orchestration.definitions import build_definitions
 from kds_etl.orchestration.instance import open_instance
-from kds_etl.pipeline.planning import pending_partitions
-from kds_etl.pipeline.versions import apply_changes, current_versions
+from kds_etl.pipeline.recovery.state import SourceState, save_state
+from kds_etl.pipeline.recovery.versions import current_versions
 from kds_etl.sources.kds_cdc import messages
 from kds_etl.sources.registry import REGISTRY
 
@@ -116,7 +117,8 @@ def with_a_year_of_history(scratch: Path, tenants: Sequence[str]) -> Path:
     root = new_workspace(scratch, tenants, str(now.date() - timedelta(days=365)))
     workspace, raw_batches, batches = REGISTRY.open(root), [], []
     for tenant in workspace.settings.tenants.values():
-        apply_changes(workspace, "kds_cdc", tenant.id, current_versions(workspace, CDC, tenant, workspace.project()))
+        versions = current_versions(workspace, CDC, tenant, workspace.project())
+        save_state(workspace.ledger, SourceState(source_type="kds_cdc", tenant_id=tenant.id, versions=versions))
         for at in (now - timedelta(days=n) for n in range(364, -1, -1)):
             shared = {"source_type": "kds_cdc", "tenant_id": tenant.id, "business_date": at.date()}
             raw_batches.append(shared | {"batch_id": f"{tenant.id}{at}", "number": len(batches), "size": 1})

@@ -65,7 +65,7 @@ def show(package_id: str) -> None:
 def replay(package_id: str | None, replace: bool, add: bool) -> None:
     """Try everything again, or one package, and run what succeeds through to the end."""
     from kds_etl.cli.progress import Progress
-    from kds_etl.pipeline import replay as replaying
+    from kds_etl.pipeline.recovery import decisions
     from kds_etl.sources.registry import REGISTRY
 
     workspace = open_workspace()
@@ -79,7 +79,7 @@ def replay(package_id: str | None, replace: bool, add: bool) -> None:
             raise UsageError(f"The package {package_id} waits for no decision. Replay it without --replace or --add.")
         decide(workspace, packages[0], "replace" if replace else "add")
     for package in packages:
-        replaying.replay(workspace, REGISTRY[package.source_type], package)
+        decisions.replay(workspace, REGISTRY[package.source_type], package)
     progress = Progress(workspace)
     with progress.launcher() as launcher:
         for source_type in sorted({package.source_type for package in packages}):
@@ -92,8 +92,10 @@ def replay(package_id: str | None, replace: bool, add: bool) -> None:
 def dismiss(package_ids: tuple[str, ...]) -> None:
     """Take packages off the list without loading them. Their bytes stay in the lake."""
     from kds_etl.ledger.packages import DISMISSED
+    from kds_etl.pipeline.recovery.decisions import dismiss_package
 
-    packages = open_workspace().ledger.packages
-    for package in [packages.get(package_id) for package_id in package_ids]:
-        packages.resolve(package.id, package.resolution or DISMISSED)
+    workspace = open_workspace()
+    for package in [workspace.ledger.packages.get(package_id) for package_id in package_ids]:
+        if not package.resolution:
+            dismiss_package(workspace, package)
         click.echo(f"{package.id} is {package.resolution or DISMISSED}.")

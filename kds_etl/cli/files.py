@@ -10,6 +10,7 @@ from kds_etl.cli.options import json_option, open_workspace
 from kds_etl.cli.output import print_json, print_table, printable
 from kds_etl.counting import counted
 from kds_etl.errors import UsageError
+from kds_etl.private_files import private_folder
 
 _ISSUES_SHOWN = 100
 
@@ -43,7 +44,8 @@ def validate(
     if not (documents := list(walk(paths))):
         raise UsageError(f"There are no files in {', '.join(map(str, paths))}.")
     if not out and (root / SETTINGS_FILE).exists():
-        out = root / "data/diagnostics" / f"{datetime.now(UTC):%Y%m%dT%H%M%S%f}"
+        owner = f".{tenant_id}" if tenant_id else ""
+        out = private_folder(root / "data/diagnostics") / f"{datetime.now(UTC):%Y%m%dT%H%M%S%f}{owner}"
     with Session(catalog, options, out or Path(tempfile.mkdtemp(prefix="kds-etl-diagnostics-"))) as session:
         session.run(documents)
         errors, warnings = session.count("error"), session.count("warning")

@@ -6,7 +6,7 @@ import sys
 
 import click
 
-from kds_etl.cli import develop, failed, files, inspect, on_call, report, run, settle, setup, simulate, upkeep, verify
+from kds_etl.cli import develop, dismiss, failed, files, inspect, on_call, recover, rename_tenant, report, run, settle, setup, simulate, upkeep, verify
 from kds_etl.errors import KdsEtlError, UsageError, root_message
 
 
@@ -36,6 +36,9 @@ for command in (
     report.report,
     failed.failed,
     settle.settle,
+    dismiss.dismiss,
+    recover.recover,
+    rename_tenant.rename_tenant,
     files.validate,
     files.withdraw,
     upkeep.doctor,

@@ -25,7 +25,8 @@ if TYPE_CHECKING:
 def status(tenant_id: str | None, as_json: bool, notify: bool, forget_silent: bool) -> None:
     """Show how each tenant and source is doing. Exits with 1 if something needs attention."""
     from kds_etl.operations import webhook
-    from kds_etl.operations.status import source_status
+    from kds_etl.operations.disk import disk_problems
+    from kds_etl.operations.status import Status, source_status
     from kds_etl.pipeline import heartbeat
     from kds_etl.sources.registry import REGISTRY
 
@@ -34,6 +35,8 @@ def status(tenant_id: str | None, as_json: bool, notify: bool, forget_silent: bo
     if notify and not os.environ.get(webhook.URL_VARIABLE, "").strip():
         raise UsageError(f"--notify needs the webhook's URL in {webhook.URL_VARIABLE}.")
     rows, unsent = [], []
+    if full := disk_problems(workspace):
+        rows.append(Status("workspace", None, problems=full))
     for adapter in (adapter for adapter in REGISTRY if not tenant or tenant.uses(adapter.source_type)):
         if forget_silent and (last := heartbeat.last_beat(workspace, adapter.source_type)) and last.is_silent:
             heartbeat.sign_off(workspace, adapter.source_type, last.by)
@@ -53,7 +56,8 @@ def status(tenant_id: str | None, as_json: bool, notify: bool, forget_silent: bo
 
 
 def _show(rows: list["Status"]) -> None:
-    from kds_etl.operations.status import ago, span
+    from kds_etl.ledger.records import utc_now
+    from kds_etl.time_spans import ago, span
 
     print_table(
         ["source", "tenant", "state", "last success", "lag", "pending", "set aside"],
@@ -62,7 +66,7 @@ def _show(rows: list["Status"]) -> None:
                 row.source_type,
                 row.tenant_id or "(all)",
                 ", ".join(dict.fromkeys(problem.kind.upper() for problem in row.problems)) or "ok",
-                ago(row.last_success_at) if row.last_success_at else "never" if row.tenant_id else "",
+                ago(row.last_success_at, utc_now()) if row.last_success_at else "never" if row.tenant_id else "",
                 "unknown" if row.lag_seconds is None else span(row.lag_seconds) if row.pending else "",
                 row.pending,
                 row.set_aside,
@@ -91,13 +95,13 @@ def trace(ticket_id: str, tenant_id: str, location_id: str | None, as_json: bool
 
     TICKET is its ticket_id in curated.kds_tickets or curated.kitchen_tickets.
     """
+    from kds_etl.pipeline.reading import require_whole
     from kds_etl.pipeline.tracing import Ticket
-    from kds_etl.pipeline.versions import refuse_lost_warehouse
     from kds_etl.sources.registry import REGISTRY
 
     workspace = open_workspace()
     ticket = Ticket(workspace, workspace.settings.tenant(tenant_id), ticket_id, location_id)
-    refuse_lost_warehouse(workspace, ticket.tenant)
+    require_whole(workspace, ticket.tenant)
     adapters = [adapter for adapter in REGISTRY if ticket.tenant.uses(adapter.source_type)]
     steps = [(adapter.source_type, step) for adapter in adapters for step in adapter.trace(ticket)]
     if not steps:

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from kds_etl.errors import UsageError
+
 if TYPE_CHECKING:
     from kds_etl.pipeline.workspace import Workspace
 
@@ -14,6 +16,16 @@ def open_workspace() -> "Workspace":
     from kds_etl.sources.registry import REGISTRY
 
     return REGISTRY.open(current_root())
+
+
+def checked_tenant_id(context: click.Context, parameter: click.Parameter, tenant_id: str) -> str:
+    """For an id that the settings may no longer have."""
+    from kds_etl.settings import models
+
+    try:
+        return models.checked_tenant_id(tenant_id)
+    except ValueError as error:
+        raise UsageError(f"{tenant_id!r} is no tenant: {error}.") from None
 
 
 class Dates(click.ParamType[list[date]]):

@@ -12,7 +12,7 @@ from kds_etl.operations.webhook import notify
 from kds_etl.orchestration.launcher import Launcher, RunFailure
 from kds_etl.pipeline.adapter import Adapter, IntakeReport, IntakeRequest, StageResult
 from kds_etl.pipeline.intake import run_intake
-from kds_etl.pipeline.planning import pending_partitions
+from kds_etl.pipeline.recovery.planning import pending_partitions
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.sources.registry import REGISTRY
 
@@ -92,7 +92,9 @@ class Progress:
             written = counted(len(result.raw_files), "file")
         if self._show_batches:
             seconds = (utc_now() - batch.started_at).total_seconds()
-            self.say(f"{batch.tenant_id} {batch.business_date} {batch.stage:<18} {written:>16} {seconds:6.1f} s")
+            line = f"{batch.tenant_id} {batch.business_date} {batch.stage:<18} {written:>16} {seconds:6.1f} s"
+            left = result.details.get("left")
+            self.say(line if left is None else f"{line}  reprocessing, raw batches left: {left:,}")
         for warning in result.warnings:
             self.say(f"Warning ({batch.tenant_id}): {warning}")
 

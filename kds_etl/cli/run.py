@@ -36,7 +36,9 @@ def run(source: str, tenant_id: str | None, dates: list[date] | None, reset: boo
 
     from kds_etl.cli.progress import Progress
     from kds_etl.ledger.records import Partition
-    from kds_etl.pipeline.planning import check_business_date
+    from kds_etl.pipeline.recovery.decisions import request_reprocessing
+    from kds_etl.pipeline.recovery.observe import Depth
+    from kds_etl.pipeline.recovery.planning import check_business_date
 
     for day in dates or ():
         check_business_date(workspace, day)
@@ -55,15 +57,19 @@ def run(source: str, tenant_id: str | None, dates: list[date] | None, reset: boo
     progress.announce_compile({tenant.engine for tenant in tenants})
     chosen: list[Partition] = []
     for tenant in tenants:
-        if reset:
+        if reset and not dates:
+            request_reprocessing(workspace, adapter, tenant, "--reset was given")
+        elif reset:
             stored = workspace.ledger.checkpoints.business_dates(source, tenant.id)
-            chosen += [Partition(source, tenant.id, day) for day in stored if not dates or day in dates]
+            chosen += [Partition(source, tenant.id, day) for day in stored if day in (dates or ())]
         elif not adapter.intake:
             chosen += [Partition(source, tenant.id, day) for day in dates or adapter.default_dates(workspace, tenant)]
     with progress.launcher() as launcher:
         launcher.tidy(workspace)
         failed = launcher.run_all(workspace, adapter, chosen, pull=not reset, reset=reset)
-        launcher.finish_pending(workspace, adapter, {tenant.id for tenant in tenants}, dates, failed)
+        # Asking Redshift wakes it, which an idle run from cron must not do.
+        depth = Depth.REDSHIFT if tenant_id else Depth.FILES
+        launcher.finish_pending(workspace, adapter, {tenant.id for tenant in tenants}, dates, failed, depth)
     if not launcher.failures and (error_text := workspace.project(tenants[0].engine).error):
         progress.error(f"The dbt project does not compile:\n{error_text}")
     progress.finish()
@@ -78,7 +84,7 @@ def rebuild(source: str | None, tenant_id: str | None) -> None:
     Each tenant's tables of one source are replaced in one transaction.
     """
     from kds_etl.cli.progress import Progress
-    from kds_etl.pipeline.replay import request_rebuild
+    from kds_etl.pipeline.recovery.decisions import request_rebuild
     from kds_etl.sources.registry import REGISTRY
 
     workspace = open_workspace()

@@ -20,7 +20,12 @@ def init(folder: Path | None, upgrade: bool) -> None:
             f"Made a workspace in {folder}. Describe your tenants in kds_etl.toml, then run `kds-etl dev` there."
         )
         return
+    from kds_etl.pipeline.recovery.start import write_first_journals
+    from kds_etl.sources.registry import REGISTRY
+
     outcomes = upgrade_workspace(folder)
+    if (folder / "data").is_dir():
+        write_first_journals(REGISTRY.open(folder.resolve()))
     for name, outcome in outcomes.items():
         click.echo(f"{name}: {outcome}")
     if not outcomes:

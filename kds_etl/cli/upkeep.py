@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from kds_etl.cli.options import any_tenant_option, json_option, open_workspace
+from kds_etl.cli.options import any_tenant_option, checked_tenant_id, json_option, open_workspace
 from kds_etl.cli.output import print_json, printable
 from kds_etl.counting import counted
 from kds_etl.errors import UsageError
@@ -64,26 +64,20 @@ def compact(tenant_id: str | None, after_days: int | None, keep_runs_days: int |
 
 
 @click.command("remove-tenant")
-@click.argument("tenant_id", metavar="TENANT")
+@click.argument("tenant_id", metavar="TENANT", callback=checked_tenant_id)
 @click.option("--confirm", metavar="TENANT", help="The tenant's id again, in place of the question.")
 def remove_tenant(tenant_id: str, confirm: str | None) -> None:
     """Delete a tenant's data for good: lake, warehouse, ledger and Dagster runs."""
-    from kds_etl.identity import SourceType
     from kds_etl.operations import removal
     from kds_etl.orchestration.instance import open_instance
     from kds_etl.orchestration.retention import delete_runs
-    from kds_etl.settings.models import checked_tenant_id
-    from kds_etl.sources.registry import REGISTRY
+    from kds_etl.sources.registry import ALL_SOURCE_TYPES
 
     workspace = open_workspace()
-    try:
-        checked_tenant_id(tenant_id)
-    except ValueError as error:
-        raise UsageError(f"{tenant_id!r} is no tenant: {error}.") from None
     question = f"This deletes all of {tenant_id}'s data, raw included, and cannot be undone. Type its id to go on"
     if (click.prompt(question, err=True) if confirm is None else confirm) != tenant_id:
         raise UsageError(f"That is not {tenant_id!r}, so nothing was removed.")
-    sources, removed = sorted({*SourceType, *(adapter.source_type for adapter in REGISTRY)}), 0
+    sources, removed = ALL_SOURCE_TYPES, 0
     for part in removal.remove_tenant(workspace, tenant_id, sources):
         click.echo(f"Removed {part}")
         removed += 1

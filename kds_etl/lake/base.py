@@ -8,7 +8,7 @@ from pathlib import Path
 from kds_etl.errors import PermanentError
 from kds_etl.lake import packs
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _FORMAT_KEY = "_format_version"
 
 
@@ -30,6 +30,9 @@ class Lake(ABC):
     @abstractmethod
     def reading_loose(self, keys: Sequence[str]) -> AbstractContextManager[list[Path]]:
         """As `reading`, without looking in packs."""
+
+    @abstractmethod
+    def has_loose(self, key: str) -> bool: ...
 
     @abstractmethod
     def keys(self, folder: str) -> list[str]:
@@ -83,11 +86,17 @@ class Lake(ABC):
         with self.reading([key]) as [path]:
             return path.read_bytes()
 
+    def has(self, key: str) -> bool:
+        return self.has_loose(key) or packs.is_packed(self, key)
+
+    def raise_format(self) -> None:
+        self.put(_FORMAT_KEY, f"{FORMAT_VERSION}\n".encode())
+
     def check_format(self) -> None:
         try:
             version = int(self.get(_FORMAT_KEY))
         except FileNotFoundError:
-            self.put(_FORMAT_KEY, f"{FORMAT_VERSION}\n".encode())
+            self.raise_format()
             return
         if version > FORMAT_VERSION:
             raise PermanentError(f"The lake has format {version}, from a newer release. Upgrade kds-etl.")

@@ -9,8 +9,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from kds_etl.lake.base import Lake, checked_key
+from kds_etl.private_files import make_private, private_folder
 
 _ABANDONED_AFTER_SECONDS = 24 * 3600
+# These hold input as it came.
+_PRIVATE_LAYERS = ("inbox", "raw", "failed")
 
 
 class FolderLake(Lake):
@@ -19,6 +22,8 @@ class FolderLake(Lake):
         # Inside the lake, so that a finished file is renamed into place and never copied.
         self._scratch = root / ".scratch"
         self._scratch.mkdir(parents=True, exist_ok=True)
+        for layer in _PRIVATE_LAYERS:
+            make_private(root / layer)
         for leftover in self._scratch.iterdir():
             with suppress(FileNotFoundError):
                 if leftover.stat().st_mtime < time.time() - _ABANDONED_AFTER_SECONDS:
@@ -35,6 +40,8 @@ class FolderLake(Lake):
         while True:
             new_folders = [folder for folder in target.parents if not folder.is_dir()]
             try:
+                if new_folders and (layer := key.partition("/")[0]) in _PRIVATE_LAYERS:
+                    private_folder(self.root / layer)
                 target.parent.mkdir(parents=True, exist_ok=True)
                 path.replace(target)
                 break
@@ -49,6 +56,9 @@ class FolderLake(Lake):
     @contextmanager
     def reading_loose(self, keys: Sequence[str]) -> Iterator[list[Path]]:
         yield [self._path(key).resolve(strict=True) for key in keys]
+
+    def has_loose(self, key: str) -> bool:
+        return self._path(key).is_file()
 
     def keys(self, folder: str) -> list[str]:
         skip = len(str(self.root)) + 1
@@ -73,7 +83,8 @@ class FolderLake(Lake):
         for key in keys:
             self._path(key).unlink(missing_ok=True)
             with suppress(OSError):
-                for folder in Path(key).parents[:-1]:
+                # A layer's own folder stays, with whatever rights it was given.
+                for folder in Path(key).parents[:-2]:
                     (self.root / folder).rmdir()
 
     def url(self, key: str) -> str:

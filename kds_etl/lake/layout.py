@@ -9,8 +9,21 @@ def inbox(source_type: str, tenant_id: str | None = None) -> str:
     return f"inbox/{source_type}" + (f"/tenant_id={tenant_id}" if tenant_id else "")
 
 
+def raw_days(source_type: str, tenant_id: str) -> str:
+    return f"raw/{source_type}/tenant_id={tenant_id}"
+
+
 def raw(source_type: str, tenant_id: str, business_date: date) -> str:
-    return f"raw/{source_type}/tenant_id={tenant_id}/business_date={business_date}"
+    return f"{raw_days(source_type, tenant_id)}/business_date={business_date}"
+
+
+def journal(source_type: str, tenant_id: str) -> str:
+    """With no tenant, that of the input that intake set aside."""
+    return f"{raw_days(source_type, tenant_id) if tenant_id else failed(source_type, None)}/journal"
+
+
+def clock(source_type: str) -> str:
+    return f"clocks/{source_type}"
 
 
 def unassigned_raw(source_type: str) -> str:

@@ -23,8 +23,9 @@ PACK = "_packed.zip"
 _FILES_AT_ONCE = 200
 
 
-def day_folder(key: str) -> str | None:
-    match = re.match(r"(?:raw|normalized)/[^/]+/tenant_id=[^/]+/business_date=[\d-]{10}(?=/)", key)
+def folder_of(key: str) -> str | None:
+    """The folder whose pack could hold the object: a business date's, or a stretch of a journal."""
+    match = re.match(r"(?:raw|normalized)/[^/]+/tenant_id=[^/]+/(?:business_date=[\d-]{10}|journal/\d+)(?=/)", key)
     return match[0] if match else None
 
 
@@ -69,16 +70,22 @@ def all_keys(lake: "Lake", folder: str) -> list[str]:
     for key in lake.keys(folder):
         day = key.removesuffix(f"/{PACK}")
         with ExitStack() as stack:
-            archive = _open(lake, day, stack) if day == day_folder(key) else None
+            archive = _open(lake, day, stack) if day == folder_of(key) else None
             found.update([f"{day}/{name}" for name in archive.namelist()] if archive else [key])
     return sorted(found)
+
+
+def is_packed(lake: "Lake", key: str) -> bool:
+    with ExitStack() as stack:
+        archive = _open(lake, folder, stack) if (folder := folder_of(key)) else None
+        return archive is not None and key.removeprefix(f"{folder}/") in archive.namelist()
 
 
 def extract(lake: "Lake", keys: Collection[str], scratch: Path) -> dict[str, Path]:
     """Local copies of those of the objects that exist only in a pack."""
     by_folder, found = defaultdict(set), dict[str, Path]()
     for key in keys:
-        if folder := day_folder(key):
+        if folder := folder_of(key):
             by_folder[folder].add(key)
     for folder, wanted in by_folder.items():
         with ExitStack() as stack:

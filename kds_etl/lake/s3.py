@@ -42,6 +42,12 @@ class S3Lake(Lake):
             self._for_each(paths, lambda key: self._s3.download_file(self._bucket, self._name(key), str(paths[key])))
             yield [paths[key] for key in keys]
 
+    def has_loose(self, key: str) -> bool:
+        try:
+            return bool(self.sizes_of([key]))
+        except FileNotFoundError:
+            return False
+
     def keys(self, folder: str) -> list[str]:
         return sorted(self.sizes(folder))
 

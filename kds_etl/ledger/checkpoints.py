@@ -4,16 +4,16 @@ Every raw batch names the stage that must take it next. So a batch that finishes
 under a high-water mark, and finding unfinished work costs the same however long the history is.
 """
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, fields
 from datetime import date
+from itertools import groupby
 from typing import Any
 
 import sqlalchemy as sa
 
 from kds_etl.identity import Stage
-from kds_etl.ledger.records import Batch, Counts, Partition, RawBatch, Waiting, utc_now
+from kds_etl.ledger.records import Batch, Counts, Partition, Pass, RawBatch, Waiting, utc_now
 from kds_etl.ledger.tables import batches, checkpoints, raw_batches, raw_files
 
 _raw = raw_batches.c
@@ -40,13 +40,21 @@ class Checkpoints:
         chosen = sa.select(raw_batches).filter_by(source_type=source_type, tenant_id=tenant_id, **equal)
         # Sorting on an expression keeps SQLite from walking a partition's whole history for the order.
         rows = chosen.order_by(_raw.number + 0).limit(limit).subquery()
-        query = sa.select(rows.c.batch_id, rows.c.number, rows.c.business_date, rows.c.size, raw_files.c.key)
-        query = query.join(raw_files, raw_files.c.raw_batch_id == rows.c.batch_id)
-        files: dict[tuple[str, int, date, int], list[str]] = defaultdict(list)
+        query = sa.select(rows, raw_files.c.key).join(raw_files, raw_files.c.raw_batch_id == rows.c.batch_id)
         with self._engine.connect() as connection:
-            for row in connection.execute(query.order_by("number", raw_files.c.position)):
-                files[row.batch_id, row.number, row.business_date, row.size].append(row.key)
-        return [RawBatch(*identity, tuple(keys)) for identity, keys in files.items()]
+            found = connection.execute(query.order_by(rows.c.number, raw_files.c.position)).all()
+        listed = []
+        for _, group in groupby(found, lambda row: row.batch_id):
+            first, *_ = files = list(group)
+            identity = (first.batch_id, first.number, first.business_date, first.size)
+            keys = tuple(row.key for row in files)
+            listed.append(RawBatch(*identity, keys, first.taken_as, bool(first.is_partial)))
+        return listed
+
+    def count(self, source_type: str, tenant_id: str, **equal: object) -> int:
+        chosen = sa.select(_raw.batch_id).filter_by(source_type=source_type, tenant_id=tenant_id, **equal)
+        with self._engine.connect() as connection:
+            return connection.scalar(sa.select(sa.func.count()).select_from(chosen.subquery())) or 0
 
     def business_dates(self, source_type: str, tenant_id: str) -> list[date]:
         query = sa.select(_raw.business_date).filter_by(source_type=source_type, tenant_id=tenant_id).distinct()
@@ -87,12 +95,20 @@ class Checkpoints:
         with self._engine.connect() as connection:
             return list(connection.scalars(query))
 
-    def rewind(self, source_type: str, tenant_id: str, stage: Stage, **equal: object) -> None:
-        """Make the stage take again the raw batches that are past it. The caller holds the source's lock."""
+    def rewind(self, source_type: str, tenant_id: str, stage: Stage, *, in_part: bool = False, **equal: object) -> None:
+        """Make the stage take again the raw batches that are past it. Only `recovery.apply` calls this.
+
+        With `in_part`, those whose rows are all in curated are marked as needing only some tables read again.
+        """
+        chosen = raw_batches.update().filter_by(source_type=source_type, tenant_id=tenant_id, **equal)
+        is_curated = _raw.next_stage.is_(None) | (_raw.next_stage == Stage.CURATED_TO_S3)
         past = _raw.next_stage.is_(None) | _raw.next_stage.in_(stage.later)
-        update = raw_batches.update().filter_by(source_type=source_type, tenant_id=tenant_id, **equal).where(past)
         with self._engine.begin() as connection:
-            connection.execute(update.values(next_stage=stage, waiting_since=utc_now()))
+            if in_part:
+                connection.execute(chosen.where(is_curated).values(is_partial=True))
+            elif stage in Stage.STAGING_TO_CURATED.earlier:
+                connection.execute(chosen.where(_raw.is_partial).values(is_partial=None))
+            connection.execute(chosen.where(past).values(next_stage=stage, waiting_since=utc_now()))
 
     def reconciliation(self, partition: Partition) -> Counts:
         """The counts of the partition's raw batches that have been through staging."""
@@ -104,17 +120,33 @@ class Checkpoints:
         return Counts(*map(int, totals))
 
     @staticmethod
-    def add(connection: sa.Connection, batch: Batch, raw: RawBatch) -> None:
-        shared = ("batch_id", "number", "source_type", "tenant_id", "business_date")
-        values = {name: getattr(batch, name) for name in shared} | {"size": raw.size, "waiting_since": utc_now()}
-        connection.execute(raw_batches.insert(), values)
+    def add(connection: sa.Connection, source_type: str, tenant_id: str, raw: RawBatch) -> None:
+        values = {name: getattr(raw, name) for name in ("batch_id", "number", "business_date", "size", "taken_as")}
+        scope = {"source_type": source_type, "tenant_id": tenant_id, "waiting_since": utc_now()}
+        connection.execute(raw_batches.insert(), values | scope)
         files = [{"key": key, "raw_batch_id": raw.batch_id, "position": n} for n, key in enumerate(raw.files)]
         connection.execute(raw_files.insert(), files)
 
     @staticmethod
-    def advance(connection: sa.Connection, batch: Batch, counts: Mapping[str, Counts]) -> None:
-        ids, identity = list(counts), {"stage": batch.stage, "batch_id": batch.batch_id}
-        connection.execute(checkpoints.delete().filter_by(stage=batch.stage).where(checkpoints.c.raw_batch_id.in_(ids)))
-        connection.execute(checkpoints.insert(), [identity | vars(counts[i]) | {"raw_batch_id": i} for i in ids])
-        next_stage = next(iter(Stage(batch.stage).later), None)
-        connection.execute(raw_batches.update().where(_raw.batch_id.in_(ids)).values(next_stage=next_stage))
+    def advance(connection: sa.Connection, batch: Batch, done: Pass) -> None:
+        ids, stage, step = list(done.counts), Stage(batch.stage), checkpoints.c.stage
+        parts = {f"{stage}:{table}": counts for table, counts in done.table_counts.items()}
+        rest = {i: done.counts[i] - sum((part.get(i, Counts()) for part in parts.values()), Counts()) for i in ids}
+        if done.only_tables is None:
+            is_replaced, parts[stage] = step.startswith(stage, autoescape=True), rest
+        else:
+            is_replaced = step.in_([f"{stage}:{table}" for table in done.only_tables])
+        connection.execute(checkpoints.delete().where(checkpoints.c.raw_batch_id.in_(ids), is_replaced))
+        if rows := [
+            vars(counts) | {"raw_batch_id": i, "stage": name, "batch_id": batch.batch_id}
+            for name, part in parts.items()
+            for i, counts in part.items()
+        ]:
+            connection.execute(checkpoints.insert(), rows)
+        moved: sa.ColumnElement[bool] = _raw.batch_id.in_(ids)
+        if done.covers:
+            waits = (_raw.source_type == batch.source_type, _raw.tenant_id == batch.tenant_id, _raw.next_stage == stage)
+            moved |= sa.and_(*waits, _raw.is_partial if done.covers == "partial" else sa.true())
+        changes: dict[str, object] = {"next_stage": next(iter(stage.later), None)}
+        changes |= {"is_partial": None} if stage == Stage.STAGING_TO_CURATED else {}
+        connection.execute(raw_batches.update().where(moved).values(changes))

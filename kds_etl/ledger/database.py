@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from kds_etl.errors import PermanentError
 from kds_etl.ledger.locks import Locks
 
-FORMAT_VERSION = "0001"
+FORMAT_VERSION = "0002"
 VERSION_TABLE = "kds_etl_ledger_version"
 # The server notices a machine that has vanished within a minute, and frees its locks. An idle lock is never cut off.
 _SERVER_OPTIONS = (
@@ -24,6 +24,12 @@ def sqlite_engine(path: Path) -> sa.Engine:
     """One for each process, so that a long-lived worker keeps its connections and compiled statements."""
     url = sa.URL.create("sqlite", database=str(path))
     return sa.create_engine(url, connect_args={"timeout": 60}, hide_parameters=True)
+
+
+def frozen_sqlite_engine(path: Path) -> sa.Engine:
+    """Reads without the index that SQLite keeps beside the file, for which a full disk has no room."""
+    url = sa.URL.create("sqlite", database=path.as_uri(), query={"immutable": "1", "uri": "true"})
+    return sa.create_engine(url, hide_parameters=True)
 
 
 @cache

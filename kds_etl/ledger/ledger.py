@@ -1,7 +1,7 @@
 """Batches, and the one transaction that records a stage's whole outcome."""
 
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import asdict
 from datetime import date
 from typing import Any
@@ -10,11 +10,22 @@ import sqlalchemy as sa
 
 from kds_etl.identity import Stage
 from kds_etl.ledger.checkpoints import Checkpoints
+from kds_etl.ledger.decisions import Decisions
 from kds_etl.ledger.locks import Locks
 from kds_etl.ledger.notes import Notes
 from kds_etl.ledger.packages import Packages
-from kds_etl.ledger.records import Batch, Counts, FailedPackage, Partition, RawBatch, utc_now
-from kds_etl.ledger.tables import batches, checkpoints, failed_packages, notes, raw_batches, raw_files
+from kds_etl.ledger.records import Batch, Counts, Partition, Pass, RawBatch, utc_now
+from kds_etl.ledger.states import States
+from kds_etl.ledger.tables import (
+    batches,
+    checkpoints,
+    decisions,
+    failed_packages,
+    notes,
+    raw_batches,
+    raw_files,
+    source_states,
+)
 
 
 class Ledger:
@@ -23,6 +34,8 @@ class Ledger:
         self.locks = locks
         self.checkpoints = Checkpoints(engine)
         self.packages = Packages(engine)
+        self.states = States(engine)
+        self.decisions = Decisions(engine)
         self.notes = Notes(engine)
 
     def start(
@@ -56,23 +69,35 @@ class Ledger:
             return Batch(**connection.execute(batches.insert().returning(batches), values).mappings().one())
 
     def succeed(
-        self,
-        batch: Batch,
-        counts: Mapping[str, Counts],
-        details: Mapping[str, Any],
-        packages: Sequence[FailedPackage] = (),
-        raw_batch: RawBatch | None = None,
+        self, batch: Batch, details: Mapping[str, Any], done: Pass, state: dict[str, Any] | None = None
     ) -> None:
-        """`counts` has an entry for each raw batch that moves on a stage: those consumed, or the new `raw_batch`."""
-        total = sum(counts.values(), Counts())
+        total = sum(done.counts.values(), Counts())
         self.locks.confirm()
         with self.engine.begin() as connection:
             self._finish(connection, batch, status="succeeded", counts=asdict(total), details=dict(details))
-            if raw_batch:
-                self.checkpoints.add(connection, batch, raw_batch)
-            if counts:
-                self.checkpoints.advance(connection, batch, counts)
-                self.packages.replace(connection, batch.stage, list(counts), packages)
+            if done.new_raw:
+                self.checkpoints.add(connection, batch.source_type, batch.tenant_id, done.new_raw)
+            if done.counts:
+                self.checkpoints.advance(connection, batch, done)
+                self.packages.replace(connection, batch.stage, done)
+            if state is not None:
+                self.states.write(connection, batch.source_type, batch.tenant_id, state)
+
+    def adopt(self, source_type: str, tenant_id: str, raw: RawBatch, counts: Counts, **labels: str) -> None:
+        """Records a raw batch that the lake has, unless it is known. `labels` are further fields of its batch."""
+        now = utc_now()
+        outcome = {"tenant_id": tenant_id, "status": "succeeded", "finished_at": now, "counts": asdict(counts)}
+        outcome |= {"details": {"raw_batches": [raw.batch_id]}, "error": None}
+        values = labels | {"batch_id": raw.batch_id, "source_type": source_type, "business_date": raw.business_date}
+        values |= {"stage": Stage.EXTRACT_RAW, "trigger": "recovery", "requested_by": "kds-etl", "started_at": now}
+        with self.engine.begin() as connection:
+            if connection.scalar(sa.select(raw_batches.c.number).filter_by(batch_id=raw.batch_id)) is not None:
+                return
+            if not connection.execute(batches.update().filter_by(batch_id=raw.batch_id).values(outcome)).rowcount:
+                connection.execute(batches.insert(), values | outcome)
+            batch = Batch(**connection.execute(sa.select(batches).filter_by(batch_id=raw.batch_id)).mappings().one())
+            self.checkpoints.add(connection, source_type, tenant_id, raw)
+            self.checkpoints.advance(connection, batch, Pass({raw.batch_id: counts}))
 
     def fail(self, batch: Batch, error: str, details: Mapping[str, Any]) -> None:
         with self.engine.begin() as connection:
@@ -84,15 +109,12 @@ class Ledger:
         with self.engine.connect() as connection:
             return [(row.source_type, row.tenant_id) for row in connection.execute(query)]
 
-    def fail_abandoned(self, source_type: str, tenant_id: str) -> None:
+    def fail_abandoned(self, source_type: str, tenant_id: str) -> list[Batch]:
         """The caller holds the lock that every live batch of this source and tenant would hold."""
+        running = batches.update().filter_by(status="running", tenant_id=tenant_id, source_type=source_type)
+        ended = running.values(status="failed", finished_at=utc_now(), error="Its process ended before it did.")
         with self.engine.begin() as connection:
-            connection.execute(
-                batches.update()
-                .where(batches.c.status == "running", batches.c.tenant_id == tenant_id)
-                .where(batches.c.source_type == source_type)
-                .values(status="failed", finished_at=utc_now(), error="Its process ended before it did.")
-            )
+            return [Batch(**row) for row in connection.execute(ended.returning(batches)).mappings()]
 
     def batches(self, tenant_id: str, *, last: int | None = None, **equal: str | date) -> list[Batch]:
         """A tenant's batches whose fields have the given values, oldest first."""
@@ -100,13 +122,25 @@ class Ledger:
         with self.engine.connect() as connection:
             return [Batch(**row) for row in connection.execute(query.limit(last)).mappings()][::-1]
 
+    def hand_over(self, source_type: str, old_id: str, new_id: str) -> None:
+        """Gives the old id's batches to the new, and forgets the rest, which the new id's journal now has."""
+        with self.engine.begin() as connection:
+            scope = {"source_type": source_type, "tenant_id": old_id}
+            connection.execute(batches.update().filter_by(**scope).values(tenant_id=new_id))
+            self._delete(connection, **scope)
+
     def remove_tenant(self, tenant_id: str) -> int:
         """Returns the number of records deleted."""
-        own = sa.select(raw_batches.c.batch_id).filter_by(tenant_id=tenant_id)
-        deletes = [table.delete().where(table.c.raw_batch_id.in_(own)) for table in (raw_files, checkpoints)]
-        deletes += [t.delete().filter_by(tenant_id=tenant_id) for t in (raw_batches, batches, failed_packages, notes)]
         with self.engine.begin() as connection:
-            return sum(connection.execute(delete).rowcount for delete in deletes)
+            return self._delete(connection, tenant_id=tenant_id)
+
+    @staticmethod
+    def _delete(connection: sa.Connection, **scope: str) -> int:
+        own = sa.select(raw_batches.c.batch_id).filter_by(**scope)
+        deletes = [table.delete().where(table.c.raw_batch_id.in_(own)) for table in (raw_files, checkpoints)]
+        tables = (raw_batches, batches, failed_packages, notes, source_states, decisions)
+        deletes += [table.delete().filter_by(**scope) for table in tables]
+        return sum(connection.execute(delete).rowcount for delete in deletes)
 
     @staticmethod
     def _finish(connection: sa.Connection, batch: Batch, **values: Any) -> None:

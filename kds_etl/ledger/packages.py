@@ -7,8 +7,8 @@ import sqlalchemy as sa
 
 from kds_etl.errors import UsageError
 from kds_etl.ledger.database import upsert
-from kds_etl.ledger.records import FailedPackage
-from kds_etl.ledger.tables import failed_packages
+from kds_etl.ledger.records import FailedPackage, Pass
+from kds_etl.ledger.tables import decisions, failed_packages
 
 REPLAYED, DISMISSED = "replayed", "dismissed"
 _package = failed_packages.c
@@ -33,20 +33,26 @@ class Packages:
         return found[0]
 
     def add(self, packages: Sequence[FailedPackage]) -> None:
-        with self._engine.begin() as connection:
-            self._upsert(connection, packages)
+        if packages:
+            with self._engine.begin() as connection:
+                self._upsert(connection, packages)
 
     def resolve(self, package_id: str, resolution: str) -> None:
         with self._engine.begin() as connection:
             connection.execute(failed_packages.update().filter_by(id=package_id).values(resolution=resolution))
 
-    def replace(
-        self, connection: sa.Connection, stage: str, raw_batch_ids: Sequence[str], packages: Sequence[FailedPackage]
-    ) -> None:
+    def replace(self, connection: sa.Connection, stage: str, done: Pass) -> None:
         """A stage's latest pass over a raw batch decides what stays set aside from it."""
         earlier = failed_packages.update().filter_by(stage=stage, resolution=None)
-        connection.execute(earlier.where(_package.raw_batch_id.in_(raw_batch_ids)).values(resolution=REPLAYED))
-        self._upsert(connection, packages)
+        if done.only_tables is not None:
+            earlier = earlier.where(_package.details["table"].as_string().in_(list(done.only_tables)))
+        connection.execute(earlier.where(_package.raw_batch_id.in_(list(done.counts))).values(resolution=REPLAYED))
+        if done.packages:
+            self._upsert(connection, done.packages)
+            # After the ledger was rebuilt, a dismissal is known before its package is.
+            dismissed = sa.select(decisions.c.key).filter_by(kind=DISMISSED)
+            is_dismissed = _package.id.in_([package.id for package in done.packages]) & _package.id.in_(dismissed)
+            connection.execute(failed_packages.update().where(is_dismissed).values(resolution=DISMISSED))
 
     @staticmethod
     def _upsert(connection: sa.Connection, packages: Sequence[FailedPackage]) -> None:

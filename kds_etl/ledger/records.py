@@ -2,9 +2,10 @@
 
 import hashlib
 import json
+from collections.abc import Collection
 from dataclasses import astuple, dataclass, field
 from datetime import UTC, date, datetime
-from typing import Any
+from typing import Any, Literal
 
 from kds_etl.identity import Stage
 
@@ -37,6 +38,9 @@ class Counts:
 
     def __add__(self, other: "Counts") -> "Counts":
         return Counts(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
+
+    def __sub__(self, other: "Counts") -> "Counts":
+        return self + Counts(*(-count for count in astuple(other)))
 
     @property
     def reconciles(self) -> bool:
@@ -79,6 +83,33 @@ class RawBatch:
     business_date: date
     size: int
     files: tuple[str, ...]
+    # The tenant's id when it was taken in, if that may have changed since.
+    taken_as: str | None = None
+    is_partial: bool = False
+
+
+@dataclass(frozen=True)
+class Decision:
+    """Such as that the package `key` is dismissed, or that the file `key` is withdrawn."""
+
+    kind: str
+    key: str
+    value: Any = None
+
+
+@dataclass(frozen=True)
+class Pass:
+    """What a stage's batch did to the raw batches that it moves on: those it consumed, or the new one that it made."""
+
+    counts: dict[str, Counts]
+    packages: list["FailedPackage"] = field(default_factory=list)
+    new_raw: RawBatch | None = None
+    # The parts of `counts` that belong to single tables, by table and raw batch.
+    table_counts: dict[str, dict[str, Counts]] = field(default_factory=dict)
+    # The tables whose earlier counts and packages it replaces. None stands for all.
+    only_tables: Collection[str] | None = None
+    # Which other raw batches that wait for the stage it has done the work of.
+    covers: Literal["all", "partial"] | None = None
 
 
 @dataclass(frozen=True)

@@ -52,6 +52,10 @@ raw_batches = sa.Table(
     sa.Column("size", sa.BigInteger, nullable=False),
     sa.Column("next_stage", sa.String),
     sa.Column("waiting_since", sa.DateTime),
+    # The tenant's id when it was taken in. Null for the present one.
+    sa.Column("taken_as", sa.String),
+    # True while it is being read again for some tables only.
+    sa.Column("is_partial", sa.Boolean),
     sa.Index("raw_batches_by_partition", "tenant_id", "source_type", "business_date", "number"),
     sa.Index("raw_batches_by_next_stage", "next_stage", "source_type", "tenant_id"),
 )
@@ -64,7 +68,7 @@ raw_files = sa.Table(
     sa.Column("position", sa.Integer, nullable=False),
 )
 
-# The latest pass of each stage over each raw batch.
+# The latest pass of each stage over each raw batch. Counts that a stage keeps by table are under `<stage>:<table>`.
 checkpoints = sa.Table(
     "checkpoints",
     metadata,
@@ -95,7 +99,27 @@ failed_packages = sa.Table(
     sa.Column("resolution", sa.String, index=True),
 )
 
-# Small facts that must outlive a run. `tenant_id` is empty for those about a whole source.
+source_states = sa.Table(
+    "source_states",
+    metadata,
+    sa.Column("source_type", sa.String, primary_key=True),
+    sa.Column("tenant_id", sa.String, primary_key=True),
+    sa.Column("journal", sa.Integer),
+    sa.Column("state", sa.JSON, nullable=False),
+)
+
+decisions = sa.Table(
+    "decisions",
+    metadata,
+    sa.Column("source_type", sa.String, primary_key=True),
+    sa.Column("tenant_id", sa.String, primary_key=True),
+    sa.Column("kind", sa.String, primary_key=True),
+    sa.Column("key", sa.String, primary_key=True),
+    sa.Column("value", sa.JSON),
+)
+
+# Small facts that no row depends on, such as when a connector was last heard from.
+# `tenant_id` is empty for those about a whole source.
 notes = sa.Table(
     "notes",
     metadata,

@@ -39,12 +39,15 @@ def compact(workspace: Workspace, source_type: str, tenant_id: str, after_days: 
 
 def _folders_with_small_files(workspace: Workspace, source_type: str, tenant_id: str) -> list[tuple[str, date]]:
     small = set()
-    for layer in layout.raw, layout.normalized_day:
-        above = layer(source_type, tenant_id, date.min).rpartition("/")[0]
-        for key, size in workspace.lake.sizes(above).items():
-            if _is_small(key, size) and (folder := packs.day_folder(key)):
+    for layer in layout.raw_days, layout.normalized_days:
+        for key, size in workspace.lake.sizes(layer(source_type, tenant_id)).items():
+            if _is_small(key, size) and (folder := packs.folder_of(key)):
                 small.add(folder)
-    return [(folder, date.fromisoformat(folder.rpartition("=")[2])) for folder in sorted(small)]
+    # A journal's entries never change, so they are packed whatever their age.
+    days = (folder.partition("business_date=")[2] for folder in sorted(small))
+    return [
+        (folder, date.fromisoformat(day) if day else date.min) for folder, day in zip(sorted(small), days, strict=True)
+    ]
 
 
 def _is_small(key: str, size: int) -> bool:
@@ -54,4 +57,4 @@ def _is_small(key: str, size: int) -> bool:
 def _shown_to_people(packages: list[FailedPackage]) -> tuple[str, ...]:
     """`failed show` tells a person where these keys and folders are, so they stay where they can be opened."""
     named = (value for package in packages for value in (*package.files, *package.details.values()))
-    return tuple(value for value in named if isinstance(value, str) and packs.day_folder(value))
+    return tuple(value for value in named if isinstance(value, str) and packs.folder_of(value))

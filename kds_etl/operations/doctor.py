@@ -12,24 +12,24 @@ from typing import Literal
 from kds_etl.errors import KdsEtlError, root_message
 from kds_etl.lake import layout
 from kds_etl.pipeline.adapter import Adapter
-from kds_etl.pipeline.curated import BUILT_NOTE
-from kds_etl.pipeline.pairing import check_pairing
+from kds_etl.pipeline.recovery.assess import Assessment, assess
+from kds_etl.pipeline.recovery.observe import Depth, Observer
 from kds_etl.pipeline.registry import Registry
-from kds_etl.pipeline.stamps import is_behind
 from kds_etl.pipeline.state import stored_state
-from kds_etl.pipeline.versions import VERSIONS_NOTE, current_versions, lacks_file
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.settings.models import EMBEDDED, Tenant
 from kds_etl.settings.production import Redshift, is_postgresql, is_s3
+from kds_etl.warehouse import duckdb_file
 from kds_etl.warehouse.sql import Column, quote
 
 # No tenant's id starts with an underscore.
 _NO_TENANT = "_doctor"
 _DISK_FIX = "Check that its folder can be written and that the disk has room."
 _WAREHOUSE_FIXES = {
-    "duckdb": "Close any program that has the file open. If it is damaged, delete it and run with --reset.",
+    "duckdb": "Close any program that has the file open. "
+    "If it is damaged, delete it. Each source's next run refills it.",
     "redshift": "Check host and database, and log in as the user that owns the tenant's schemas. "
-    "If they are lost, run each source with --reset.",
+    "If they are lost, run each source with --tenant.",
 }
 
 
@@ -108,33 +108,27 @@ def _models(workspace: Workspace, engine: str) -> str:
 
 
 def _history(workspace: Workspace, registry: Registry, tenant: Tenant) -> str:
-    for adapter in registry:
-        if tenant.uses(adapter.source_type):
-            check_pairing(workspace, adapter.source_type, tenant.id)
-    return "the ledger and the lake agree"
+    for found in _assessments(workspace, registry, tenant, Depth.JOURNAL):
+        if found.stop:
+            raise KdsEtlError(found.stop)
+    return "the ledger and the lake belong together"
 
 
 def _warehouse(workspace: Workspace, registry: Registry, tenant: Tenant) -> str:
-    if lacks_file(workspace, tenant):
+    for found in _assessments(workspace, registry, tenant, Depth.REDSHIFT):
+        if found.lacks_rows:
+            raise KdsEtlError("It lacks rows that the ledger says were loaded.")
+    if tenant.engine == "duckdb" and not duckdb_file(workspace.root, tenant.id).exists():
         return "its next run will create it"
-    loaded = [adapter.source_type for adapter in registry if _is_loaded(workspace, adapter, tenant)]
     with workspace.warehouse(tenant, read_only=True) as warehouse:
         state = stored_state(warehouse)
-        relations = state.relations if state else warehouse.relations()
-        lost = [source for source in loaded if not state or is_behind(workspace, source, tenant.id, state)]
-    if lost:
-        raise KdsEtlError(f"It lacks the rows of {', '.join(lost)} that the ledger says were loaded.")
-    return f"{len(relations)} tables and views"
+        return f"{len(state.relations if state else warehouse.relations())} tables and views"
 
 
-def _is_loaded(workspace: Workspace, adapter: Adapter, tenant: Tenant) -> bool:
-    """Whether the warehouse should have the source's rows, with no reprocessing due that would bring them."""
-    ledger, source = workspace.ledger, adapter.source_type
-    if not (tenant.uses(source) and ledger.notes.get(source, BUILT_NOTE, tenant.id)):
-        return False
-    current = current_versions(workspace, adapter, tenant, workspace.project(tenant.engine))
-    applied = ledger.notes.get(source, VERSIONS_NOTE, tenant.id)
-    return applied["inputs"] == current["inputs"] and not ledger.checkpoints.waiting(source, tenant.id)
+def _assessments(workspace: Workspace, registry: Registry, tenant: Tenant, depth: Depth) -> Iterator[Assessment]:
+    for adapter in (adapter for adapter in registry if tenant.uses(adapter.source_type)):
+        observer = Observer(workspace, adapter, tenant.id)
+        yield assess(observer.state(tenant.id), observer.observe(tenant, None, depth))
 
 
 def _redshift(workspace: Workspace, name: str, settings: Redshift, *, has_lake: bool) -> Iterator[Finding]:

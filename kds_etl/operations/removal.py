@@ -3,9 +3,11 @@
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
+from pathlib import Path
 
 from kds_etl.counting import counted
 from kds_etl.lake import Lake
+from kds_etl.pipeline.recovery.state import NO_TENANT, load_states
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.warehouse import duckdb_file
 
@@ -20,11 +22,12 @@ def remove_tenant(workspace: Workspace, tenant_id: str, source_types: Sequence[s
         # The ledger first, so that no run is asked for and then finds its files gone.
         if records := workspace.ledger.remove_tenant(tenant_id):
             yield f"{records:,} records of the ledger"
-        for folder in _tenant_folders(workspace.lake, tenant_id):
+        for folder in tenant_folders(workspace.lake, tenant_id):
             if keys := workspace.lake.keys(folder):
                 workspace.lake.delete(keys)
                 yield f"{counted(len(keys), 'object')} in {workspace.lake.url(folder)}"
-        for path in duckdb_file(workspace.root, tenant_id).parent, workspace.data / "dbt" / tenant_id:
+        local = [duckdb_file(workspace.root, tenant_id).parent, workspace.data / "dbt" / tenant_id]
+        for path in local + diagnostics_of(workspace, tenant_id):
             if path.exists():
                 shutil.rmtree(path)
                 yield str(path)
@@ -36,12 +39,25 @@ def remove_tenant(workspace: Workspace, tenant_id: str, source_types: Sequence[s
                     yield f"the schema {schema} of redshift.{name}"
 
 
+def diagnostics_of(workspace: Workspace, tenant_id: str) -> list[Path]:
+    """What `validate` wrote: with --tenant, about files in the tenant's dropbox, or in a workspace with no other."""
+    is_alone = workspace.settings.tenants.keys() <= {tenant_id}
+    is_alone &= not any(state.tenant_id not in (tenant_id, NO_TENANT) for state in load_states(workspace.ledger))
+
+    def is_own(folder: Path) -> bool:
+        if owner := folder.name.partition(".")[2]:
+            return owner == tenant_id
+        return is_alone or any(f"dropbox/{tenant_id}/".encode() in path.read_bytes() for path in folder.glob("*.json"))
+
+    return sorted(filter(is_own, workspace.diagnostics.glob("*/")))
+
+
 def shared_folders(lake: Lake) -> list[str]:
     """Those with input that belongs to no one tenant, and so is never removed with one."""
     return [folder for parent in _parents(lake) if lake.keys(folder := f"{parent}/unassigned")]
 
 
-def _tenant_folders(lake: Lake, tenant_id: str) -> list[str]:
+def tenant_folders(lake: Lake, tenant_id: str) -> list[str]:
     return [f"{parent}/tenant_id={tenant_id}" for parent in _parents(lake)]
 
 

@@ -1,4 +1,4 @@
-"""How each source and tenant is doing. It reads the ledger, inboxes and queues, and compiles and locks nothing.
+"""How each source and tenant is doing. It changes and compiles nothing, and waits for no lock.
 
 A kitchen that sends nothing is never a problem: only input that waits, and work that fails, can be late.
 """
@@ -9,15 +9,19 @@ from datetime import datetime, timedelta
 
 from kds_etl.errors import KdsEtlError
 from kds_etl.identity import Stage
-from kds_etl.ledger.records import Partition, fingerprint, utc_now
-from kds_etl.pipeline import heartbeat, inbox, remarks, retries
+from kds_etl.ledger.records import utc_now
+from kds_etl.pipeline import heartbeat
 from kds_etl.pipeline.adapter import Adapter, Problem
-from kds_etl.pipeline.curated import BUILT_NOTE
 from kds_etl.pipeline.dbt.project import Project
 from kds_etl.pipeline.intake import last_attempt
-from kds_etl.pipeline.versions import LOST, VERSIONS_NOTE, current_versions, lacks_file
+from kds_etl.pipeline.recovery import ownership
+from kds_etl.pipeline.recovery.assess import assess
+from kds_etl.pipeline.recovery.decisions import not_dismissed
+from kds_etl.pipeline.recovery.observe import Depth, Observer
+from kds_etl.pipeline.recovery.state import NO_TENANT
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.settings.models import Tenant
+from kds_etl.time_spans import ago, span
 
 
 @dataclass
@@ -35,70 +39,62 @@ class Status:
     notices: list[str] = field(default_factory=list)
 
 
-def source_status(workspace: Workspace, adapter: Adapter) -> list[Status]:
-    """The source's own row, then its tenants'. Empty if no tenant uses it."""
+def source_status(workspace: Workspace, adapter: Adapter, depth: Depth = Depth.FILES) -> list[Status]:
+    """The source's own row, then its tenants'. Empty if no tenant uses it and nothing is wrong."""
     tenants = workspace.settings.tenants_using(adapter.source_type)
+    survey = _Survey(workspace, adapter, tenants, depth)
     if not tenants:
-        return []
-    survey = _Survey(workspace, adapter, tenants)
+        return [Status(adapter.source_type, None, problems=unowned)] if (unowned := survey.unowned()) else []
     return [survey.shared(), *map(survey.of_tenant, tenants)]
 
 
-def span(seconds: float) -> str:
-    """Such as `40 s`, `12 min` or `3 days`."""
-    for unit, length in (("days", 86_400), ("h", 3600), ("min", 60)):
-        if seconds >= 2 * length:
-            return f"{seconds // length:.0f} {unit}"
-    return f"{max(seconds, 0):.0f} s"
-
-
-def ago(moment: datetime) -> str:
-    return f"{span((utc_now() - moment).total_seconds())} ago"
-
-
 class _Survey:
-    def __init__(self, workspace: Workspace, adapter: Adapter, tenants: list[Tenant]) -> None:
+    def __init__(self, workspace: Workspace, adapter: Adapter, tenants: list[Tenant], depth: Depth) -> None:
         self._workspace, self._adapter, self._source = workspace, adapter, adapter.source_type
-        self._ledger, self._now = workspace.ledger, utc_now()
+        self._ledger, self._now, self._depth = workspace.ledger, utc_now(), depth
         self._late_after = timedelta(minutes=workspace.settings.late_after_minutes)
         self._beat = heartbeat.last_beat(workspace, self._source)
-        self._failures = retries.failures(workspace, self._source)
-        self._built = self._ledger.notes.by_tenant(self._source, BUILT_NOTE)
-        self._applied = self._ledger.notes.by_tenant(self._source, VERSIONS_NOTE)
+        self._observer = Observer(workspace, adapter)
         self._projects = {engine: workspace.compiler.known(engine) for engine in {t.engine for t in tenants}}
         # Input for a tenant that the settings have dropped belongs to the source's row.
         known = {tenant.id for tenant in tenants}
         self._set_aside: defaultdict[str | None, int] = defaultdict(int)
         for package in self._ledger.packages.unresolved(source_type=self._source):
             self._set_aside[package.tenant_id if package.tenant_id in known else None] += package.count
-        self._waiting: defaultdict[str, list[tuple[Partition, datetime]]] = defaultdict(list)
-        for item in self._ledger.checkpoints.waiting(self._source):
-            self._waiting[item.partition.tenant_id].append((item.partition, item.since))
-        self._lake_error = None
+        self._lake_error, self._stored = None, set[str]()
         try:
-            for arrival in inbox.arrivals(workspace.lake, self._source):
-                self._waiting[arrival.partition.tenant_id].append((arrival.partition, arrival.received_at))
+            self._observer.add_inboxes()
+            self._stored = ownership.tenants_in_lake(workspace.lake, self._source)
         except (KdsEtlError, OSError) as error:
-            self._lake_error = str(error)
-        self._dropped = sorted(self._waiting.keys() - known)
+            self._lake_error, self._depth = str(error), Depth.GLANCE
+        self._dropped = sorted(self._observer.work.keys() - known)
+        self._moves = ownership.moves(workspace, adapter, self._observer.states())
+
+    def unowned(self) -> list[Problem]:
+        stored = self._stored | {state.tenant_id for state in self._observer.states() if state.last_raw_number}
+        return [
+            problem
+            for tenant_id in sorted(stored - self._workspace.settings.tenants.keys() - {NO_TENANT})
+            for problem in not_dismissed(self._workspace, self._source, tenant_id, [ownership.unowned(tenant_id)])
+        ]
 
     def shared(self) -> Status:
-        status = Status(self._source, None, set_aside=self._set_aside[None])
+        status = Status(self._source, None, set_aside=self._set_aside[None], problems=self.unowned())
         if self._lake_error:
             status.problems.append(Problem("lake", f"The lake cannot be read: {self._lake_error}"))
         self._check_intake(status)
         status.problems += self._adapter.problems(self._workspace, None)
         if self._beat and self._beat.is_silent:
             message = (
-                f"The {self._beat.by} was last heard from {ago(self._beat.at)}. Start it again or, if it was "
-                "stopped for good, run `kds-etl status --forget-silent`."
+                f"The {self._beat.by} was last heard from {ago(self._beat.at, self._now)}. Start it again or, if it "
+                "was stopped for good, run `kds-etl status --forget-silent`."
             )
             status.problems.append(Problem("silent", message))
         elif self._beat:
             status.notices.append(f"The {self._beat.by} is running.")
         if error := next((project.error for project in self._projects.values() if project and project.error), None):
             status.problems.append(Problem("models", f"The dbt project does not compile:\n{error}"))
-        elif self._built and None in self._projects.values():
+        elif None in self._projects.values() and any(state.built for state in self._observer.states()):
             status.notices.append("The dbt project has changed. `kds-etl compile` lets this say what is outdated.")
         if self._dropped:
             status.notices.append(f"Work waits for tenants that no longer use this source: {', '.join(self._dropped)}.")
@@ -106,19 +102,26 @@ class _Survey:
 
     def of_tenant(self, tenant: Tenant) -> Status:
         status = Status(self._source, tenant.id, self._last_success(tenant), set_aside=self._set_aside[tenant.id])
-        self._check_failures(status, tenant)
-        if self._applied.get(tenant.id) == LOST or (tenant.id in self._built and lacks_file(self._workspace, tenant)):
-            message = f"Its warehouse was lost. `{self._run_command(tenant)}` refills it from raw."
-            status.problems.append(Problem("lost", message))
-        if waiting := self._waiting[tenant.id]:
-            lag = self._now - min(since for _, since in waiting)
-            status.pending, status.lag_seconds = len(dict(waiting)), max(int(lag.total_seconds()), 0)
+        project = self._projects[tenant.engine]
+        try:
+            observed = self._observer.observe(tenant, project, self._depth)
+        except (KdsEtlError, OSError) as error:
+            status.problems.append(Problem("lake", f"The lake cannot be read: {error}"))
+            observed = self._observer.observe(tenant, project, Depth.GLANCE)
+        found = assess(self._observer.state(tenant.id), observed)
+        status.problems += not_dismissed(
+            self._workspace, self._source, tenant.id, found.problems + self._moves[tenant.id]
+        )
+        status.notices += found.notices
+        if observed.work:
+            lag = self._now - min(work.since for work in observed.work)
+            status.pending, status.lag_seconds = len(found.days), max(int(lag.total_seconds()), 0)
             if lag > self._late_after + timedelta(seconds=tenant.seconds_between_runs):
                 message = f"Work has waited {span(lag.total_seconds())}. `{self._run_command(tenant)}` does it now."
                 status.problems.append(Problem("late", message))
         self._check_pulls(status, tenant)
         status.problems += self._adapter.problems(self._workspace, tenant.id)
-        if (project := self._projects[tenant.engine]) and (outdated := self._outdated(project, tenant)):
+        if project and (outdated := self._outdated(project, tenant)):
             status.notices.append(
                 f"Older rows of {', '.join(outdated)} come from earlier logic. "
                 f"`kds-etl rebuild {self._source} --tenant {tenant.id}` is due."
@@ -140,7 +143,8 @@ class _Survey:
         if backlog.oldest_seconds is None:
             status.lag_seconds = None
             is_late = not attempt.succeeded_at or self._now - attempt.succeeded_at > self._late_after
-            detail = f"which last ran {ago(attempt.succeeded_at)}" if attempt.succeeded_at else "which has never run"
+            ran = attempt.succeeded_at
+            detail = f"which last ran {ago(ran, self._now)}" if ran else "which has never run"
         else:
             status.lag_seconds = max(int(backlog.oldest_seconds), 0)
             is_late = backlog.oldest_seconds > self._late_after.total_seconds()
@@ -148,36 +152,6 @@ class _Survey:
         if is_late:
             message = f"{backlog.count:,} waiting for intake, {detail}. `kds-etl run {self._source}` takes them now."
             status.problems.append(Problem("late", message))
-
-    def _check_failures(self, status: Status, tenant: Tenant) -> None:
-        if failure := self._failures.get(tenant.id):
-            what = f"{failure.stage} failed {ago(datetime.fromisoformat(failure.at))}"
-            if failure.is_permanent and self._has_changed(tenant, failure):
-                message = (
-                    f"{what}. The models or settings have changed since. `{self._run_command(tenant)}` tries again."
-                )
-                status.problems.append(Problem("stopped", message))
-            elif failure.is_permanent:
-                status.problems.append(Problem("stopped", f"{what}, and retrying cannot help: {failure.error}"))
-            else:
-                status.problems.append(Problem("failing", f"{what}, on attempt {failure.attempts}: {failure.error}"))
-        for remark in remarks.recent(self._workspace, self._source, tenant.id):
-            if not remark.is_error:
-                status.notices.append(f"Warned {ago(datetime.fromisoformat(remark.at))}: {remark.text}")
-                continue
-            # Such a failure leaves nothing pending, so no sensor retries it.
-            reset = " --reset" * (remark.step == remarks.RECONCILIATION)
-            retry = f"`{self._run_command(tenant)} --date {remark.business_date}{reset}` tries again."
-            if failure and failure.error == remark.text:
-                status.notices.append(retry)
-            else:
-                status.problems.append(Problem("incomplete", f"{remark.business_date}: {remark.text}\n{retry}"))
-
-    def _has_changed(self, tenant: Tenant, failure: retries.Failure) -> bool:
-        """Its error may then no longer be true."""
-        if not (project := self._projects[tenant.engine]):
-            return True
-        return failure.versions != fingerprint(current_versions(self._workspace, self._adapter, tenant, project))
 
     def _check_pulls(self, status: Status, tenant: Tenant) -> None:
         """A pulled source has no queue to grow, so a schedule that is off or stuck would go unseen."""
@@ -205,7 +179,7 @@ class _Survey:
 
     def _outdated(self, project: Project, tenant: Tenant) -> list[str]:
         """A table that every run replaces whole needs nobody's help."""
-        built = self._built.get(tenant.id, {})
+        built = self._observer.state(tenant.id).built
         narrowed = (model for model in project.tables_of(self._source) if model.replace_by != "table")
         return [model.name for model in narrowed if built.get(model.name) not in (None, model.version)]
 

@@ -9,6 +9,7 @@ from kds_etl.errors import KdsEtlError
 from kds_etl.ledger.locks import LockTakenError
 from kds_etl.operations.status import source_status
 from kds_etl.pipeline.adapter import Adapter
+from kds_etl.pipeline.recovery.observe import Depth
 from kds_etl.pipeline.workspace import Workspace
 
 # Whoever knows the URL can post to it, so it is a secret.
@@ -26,7 +27,7 @@ def notify(workspace: Workspace, adapter: Adapter) -> str | None:
     source_type, ledger = adapter.source_type, workspace.ledger
     with suppress(LockTakenError), ledger.locks.hold(f"webhook.{source_type}", wait=False):
         current: dict[tuple[str | None, str], str] = {}
-        for status in source_status(workspace, adapter):
+        for status in source_status(workspace, adapter, Depth.GLANCE):
             for problem in status.problems:
                 current.setdefault((status.tenant_id, problem.kind), problem.message[:_MOST_CHARACTERS])
         told = [(tenant_id, kind) for tenant_id, kind in ledger.notes.get(source_type, _NOTE) or ()]

@@ -14,7 +14,6 @@ from kds_etl.orchestration.liveness import SOURCE_TAG
 from kds_etl.orchestration.partitions import partition_of, partitions_definition
 from kds_etl.orchestration.resources import Pipeline
 from kds_etl.orchestration.specs import LAYERS, stage_specs
-from kds_etl.pipeline import remarks
 from kds_etl.pipeline.adapter import Adapter
 from kds_etl.pipeline.dbt.project import Project
 from kds_etl.pipeline.executor import RolledBackError
@@ -87,15 +86,9 @@ def _stage_asset(
             tests = [test for _, result in outcome for test in result.details.get("tests", ())]
             yield from reporting.dbt_tests(keys, run.project, tests)
         elif stage == Stage.CURATED_TO_S3:
-            counts = pipeline.workspace.ledger.checkpoints.reconciliation(partition)
-            yield reporting.reconciliation(keys[0], counts)
-            faults = [] if counts.reconciles else [f"The partition's counts do not reconcile: {counts}."]
-            pipeline.errors += faults
-            with pipeline.workspace.source_lock(partition.source_type, partition.tenant_id):
-                remarks.record(pipeline.workspace, partition, remarks.RECONCILIATION, faults)
-        pipeline.errors += [message for _, result in outcome for message in result.errors]
-        if pipeline.errors and _is_last_of_run(context, stage):
-            raise dg.Failure("\n".join(pipeline.errors))
+            yield reporting.reconciliation(keys[0], run.counts)
+        if run.errors and _is_last_of_run(context, stage):
+            raise dg.Failure("\n".join(run.errors))
 
     return run_stage
 

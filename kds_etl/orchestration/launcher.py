@@ -2,24 +2,29 @@
 
 import getpass
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from types import TracebackType
 from typing import Self
 
 import dagster as dg
+from sqlalchemy.exc import OperationalError
 
+from kds_etl.errors import KdsEtlError
 from kds_etl.identity import Trigger
-from kds_etl.ledger.records import Batch, Partition
+from kds_etl.ledger.records import Partition, utc_now
 from kds_etl.orchestration.assets import source_assets, source_job
 from kds_etl.orchestration.instance import open_instance
 from kds_etl.orchestration.liveness import fail_abandoned_runs
 from kds_etl.orchestration.partitions import partition_key, run_tags, sync_tenants
 from kds_etl.orchestration.resources import Observer, resources
 from kds_etl.orchestration.specs import accept_previews
-from kds_etl.pipeline.adapter import Adapter, StageResult
-from kds_etl.pipeline.curated import DEFERRED
-from kds_etl.pipeline.planning import check_business_date, fail_abandoned_batches, pending_partitions
+from kds_etl.pipeline.adapter import Adapter
+from kds_etl.pipeline.recovery.observe import Depth
+from kds_etl.pipeline.recovery.planning import check_business_date, pending_partitions
+from kds_etl.pipeline.recovery.start import end_all_abandoned, record_failed_run
+from kds_etl.pipeline.recovery.state import load_state
 from kds_etl.pipeline.registry import Registry
 from kds_etl.pipeline.workspace import Workspace
 
@@ -27,7 +32,7 @@ from kds_etl.pipeline.workspace import Workspace
 _REPOSITORY_TAG = {".dagster/repository": "__repository__@kds_etl"}
 _QUIET = {"console": {"config": {"log_level": "CRITICAL"}}}
 # A run can make more work pending, as after a change of settings. New arrivals must not keep it going for ever.
-_MOST_PASSES = 3
+_MOST_PASSES = 4
 
 
 @dataclass(frozen=True)
@@ -54,7 +59,6 @@ class Launcher:
         self._trigger = trigger
         self._registry, self._observe, self._on_failure = registry, observe, on_failure
         self._jobs: dict[str, tuple[object, dg.JobDefinition]] = {}
-        self._deferring_tenants: set[str] = set()
         self.instance = open_instance(workspace)
         self.failures = 0
 
@@ -65,7 +69,7 @@ class Launcher:
         self.instance.dispose()
 
     def tidy(self, workspace: Workspace) -> None:
-        fail_abandoned_batches(workspace)
+        end_all_abandoned(workspace)
         fail_abandoned_runs(self.instance, workspace)
 
     def finish_pending(
@@ -75,23 +79,13 @@ class Launcher:
         tenant_ids: Collection[str] | None = None,
         dates: Collection[date] | None = None,
         skip: Collection[Partition] = (),
+        depth: Depth = Depth.FILES,
     ) -> None:
-        """Run the pending partitions of these tenants and dates, or of all. A failure stops only its partition.
-
-        A tenant that is being reprocessed gets all its dates, since none reaches curated before the last is staged.
-        """
+        """Run the pending partitions of these tenants and dates, or of all. A failure stops only its partition."""
         failed = set(skip)
         for _ in range(_MOST_PASSES):
-            chosen = [
-                partition
-                for partition in pending_partitions(workspace, adapter)
-                if partition not in failed
-                and (tenant_ids is None or partition.tenant_id in tenant_ids)
-                and (
-                    dates is None or partition.business_date in dates or partition.tenant_id in self._deferring_tenants
-                )
-            ]
-            if not chosen:
+            pending = pending_partitions(workspace, adapter, depth=depth, tenant_ids=tenant_ids, dates=dates)
+            if not (chosen := [partition for partition in pending if partition not in failed]):
                 return
             failed |= self.run_all(workspace, adapter, chosen)
 
@@ -99,15 +93,14 @@ class Launcher:
         self, workspace: Workspace, adapter: Adapter, partitions: Sequence[Partition], **options: bool
     ) -> set[Partition]:
         """Returns those that failed."""
-        # A date that the settings now rule out ends the command, so it must not come before other tenants' work.
-        in_turn = sorted(partitions, key=lambda item: item.business_date < workspace.settings.first_business_date)
-        return {partition for partition in in_turn if not self.run(workspace, adapter, partition, **options)}
+        return {partition for partition in partitions if not self.run(workspace, adapter, partition, **options)}
 
     def run(
         self, workspace: Workspace, adapter: Adapter, partition: Partition, *, pull: bool = False, reset: bool = False
     ) -> bool:
         check_business_date(workspace, partition.business_date)
         sync_tenants(self.instance, workspace, [adapter.source_type])
+        started = utc_now()
         result = self.job(workspace, adapter).execute_in_process(
             run_config={"loggers": _QUIET, "resources": {"pipeline": {"config": {"force_reset": reset}}}},
             instance=self.instance,
@@ -117,6 +110,10 @@ class Launcher:
         )
         if not result.success:
             self.failures += 1
+            failures = load_state(workspace.ledger, partition.source_type, partition.tenant_id).failures
+            if not any(failure.at >= started for failure in failures):
+                with suppress(KdsEtlError, OSError, OperationalError):
+                    record_failed_run(workspace, adapter, partition, _failure_message(result))
             self._on_failure(RunFailure(partition, result.run_id, _failure_message(result)))
         return result.success
 
@@ -133,16 +130,11 @@ class Launcher:
             definitions = dg.Definitions(
                 assets=assets,
                 jobs=[source_job(adapter, assets)],
-                resources=resources(workspace.root, self._registry, self._batch_done),
+                resources=resources(workspace.root, self._registry, self._observe),
                 executor=dg.in_process_executor,
             )
             self._jobs[adapter.source_type] = version, definitions.resolve_job_def(adapter.source_type)
         return self._jobs[adapter.source_type][1]
-
-    def _batch_done(self, batch: Batch, result: StageResult) -> None:
-        if DEFERRED in result.details:
-            self._deferring_tenants.add(batch.tenant_id)
-        self._observe(batch, result)
 
 
 def user_name() -> str:

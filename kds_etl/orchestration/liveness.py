@@ -3,16 +3,21 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from itertools import takewhile
 
 import dagster as dg
 
 from kds_etl.ledger.locks import LockTakenError
+from kds_etl.orchestration.partitions import LANE_TAG
+from kds_etl.pipeline.recovery import backoff
 from kds_etl.pipeline.workspace import Workspace
 
 # On every run of our jobs. Other jobs may share the instance, and hold no lock.
 SOURCE_TAG = "kds_etl/source"
 # A run is STARTED a moment before it takes its lock, and stays so for a moment after.
 _GRACE_SECONDS = 30
+_RUNS_LOOKED_AT = 9
 
 
 @contextmanager
@@ -22,6 +27,14 @@ def marked_alive(workspace: Workspace, run_id: str) -> Iterator[None]:
             yield
     finally:
         workspace.ledger.locks.forget(f"run.{run_id}")
+
+
+def is_backing_off(instance: dg.DagsterInstance, lane: str) -> bool:
+    """Whether runs keep failing. One that dies before its first stage, or is killed, cannot record that itself."""
+    newest = instance.get_run_records(dg.RunsFilter(tags={LANE_TAG: lane}), limit=_RUNS_LOOKED_AT)
+    failed = list(takewhile(lambda record: record.dagster_run.status == dg.DagsterRunStatus.FAILURE, newest))
+    # One failure is no pattern, and whatever it was may have been mended since.
+    return len(failed) > 1 and datetime.now(UTC) - failed[0].update_timestamp < backoff.delay(len(failed) - 1)
 
 
 def fail_abandoned_runs(instance: dg.DagsterInstance, workspace: Workspace) -> None:

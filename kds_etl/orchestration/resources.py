@@ -26,8 +26,6 @@ class Pipeline:
     workspace: Workspace
     request: RunRequest
     observe: Observer
-    # Parts that failed while the rest loaded. The run's last asset reports them.
-    errors: list[str] = field(default_factory=list)
     _runs: dict[Partition, PartitionRun] = field(default_factory=dict)
 
     def partition_run(self, adapter: Adapter, partition: Partition, executor: CuratedExecutor) -> PartitionRun:

@@ -4,18 +4,21 @@ Dagster's schedules are fixed when the definitions load. A sensor stands in for 
 """
 
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import dagster as dg
 
 from kds_etl.identity import Trigger
 from kds_etl.ledger.records import Partition, fingerprint
+from kds_etl.orchestration.liveness import is_backing_off
 from kds_etl.orchestration.partitions import LANE_TAG, lane, partition_key, run_tags, sync_tenants
 from kds_etl.pipeline.adapter import Adapter, PullSchedule
 from kds_etl.pipeline.registry import Registry
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.settings.models import Tenant
+
+_FREQUENT = timedelta(hours=1)
 
 
 @dataclass(frozen=True)
@@ -82,7 +85,7 @@ class SourceSchedules:
             if timing not in self._in_settings(workspace):
                 return dg.SkipReason("The settings have changed or dropped this schedule.")
             requests = self._requests(workspace, context.instance, timing, context.scheduled_execution_time)
-            return requests or dg.SkipReason("Its dates are queued already, or before first_business_date.")
+            return requests or dg.SkipReason("Its dates are queued or before first_business_date, or it keeps failing.")
 
         return schedule
 
@@ -98,7 +101,10 @@ class SourceSchedules:
     ) -> list[dg.RunRequest]:
         source_type, (tenant, pull) = self._adapter.source_type, self._in_settings(workspace)[timing]
         sync_tenants(instance, workspace, [source_type])
-        requests = []
+        requests: list[dg.RunRequest] = []
+        # A rare pull is never skipped, since nothing would make up for it.
+        if pull.apart <= _FREQUENT and is_backing_off(instance, lane(Partition(source_type, tenant.id, at.date()))):
+            return requests
         for day in pull.dates(tenant, at):
             partition = Partition(source_type, tenant.id, day)
             key = partition_key(partition)

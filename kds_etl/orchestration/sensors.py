@@ -8,12 +8,13 @@ import dagster as dg
 from kds_etl.errors import KdsEtlError
 from kds_etl.identity import Trigger
 from kds_etl.operations.webhook import notify
-from kds_etl.orchestration.liveness import fail_abandoned_runs
+from kds_etl.orchestration.liveness import fail_abandoned_runs, is_backing_off
 from kds_etl.orchestration.partitions import LANE_TAG, lane, partition_key, run_tags, sync_tenants
 from kds_etl.pipeline import heartbeat
 from kds_etl.pipeline.adapter import Adapter, IntakeRequest
 from kds_etl.pipeline.intake import run_intake
-from kds_etl.pipeline.planning import fail_abandoned_batches, pending_partitions
+from kds_etl.pipeline.recovery.planning import pending_partitions, tenants_to_inspect
+from kds_etl.pipeline.recovery.start import end_all_abandoned
 from kds_etl.pipeline.registry import Registry
 
 # The daemon looks at its sensors every five seconds, so an interval of five would miss every other turn.
@@ -46,15 +47,20 @@ def source_sensor(root: Path, registry: Registry, adapter: Adapter, job: Any) ->
             problems = [str(error)]
         for problem in problems:
             context.log.error(problem)
-        if heartbeat.beat(workspace, adapter.source_type, heartbeat.DAEMON) and (unsent := notify(workspace, adapter)):
-            context.log.error(unsent)
-        fail_abandoned_batches(workspace)
+        inspected = []
+        if heartbeat.beat(workspace, adapter.source_type, heartbeat.DAEMON):
+            inspected = tenants_to_inspect(workspace, adapter)
+            if unsent := notify(workspace, adapter):
+                context.log.error(unsent)
+        end_all_abandoned(workspace)
         fail_abandoned_runs(context.instance, workspace)
         busy = {run.tags.get(LANE_TAG) for run in context.instance.get_runs(dg.RunsFilter(statuses=_UNFINISHED))}
         requests: list[dg.RunRequest] = []
-        for partition in pending_partitions(workspace, adapter, unattended=True):
-            if lane(partition) not in busy and len(requests) < _MOST_RUNS_PER_TICK:
-                busy.add(lane(partition))
+        for partition in pending_partitions(workspace, adapter, unattended=True, inspected=inspected):
+            if lane(partition) in busy or len(requests) >= _MOST_RUNS_PER_TICK:
+                continue
+            busy.add(lane(partition))
+            if not is_backing_off(context.instance, lane(partition)):
                 # No run key: one is spent even if its run fails, and the ledger knows what is still to do.
                 tags = run_tags(Trigger.SENSOR, name) | {LANE_TAG: lane(partition)}
                 requests.append(dg.RunRequest(partition_key=partition_key(partition), tags=tags))

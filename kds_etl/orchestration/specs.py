@@ -5,6 +5,7 @@ import warnings
 import dagster as dg
 
 from kds_etl.identity import Stage
+from kds_etl.ledger.records import fingerprint
 from kds_etl.pipeline.adapter import Adapter
 from kds_etl.pipeline.dbt.project import SETTINGS_SOURCE, Model, Project
 
@@ -24,7 +25,7 @@ def asset_key(relation: str) -> dg.AssetKey:
 
 def stage_specs(adapter: Adapter, project: Project) -> dict[Stage, list[dg.AssetSpec]]:
     source = adapter.source_type
-    declarations = project.declarations_version(source) or None
+    declarations = fingerprint(versions) if (versions := project.table_versions(source, adapter.meta_keys)) else None
     staging = [
         dg.AssetSpec(asset_key(table.relation), deps=[["normalized", source]], code_version=declarations)
         for table in project.staging_of(source)

@@ -23,7 +23,8 @@ from kds_etl.orchestration.launcher import Launcher, RunFailure
 from kds_etl.pipeline import heartbeat
 from kds_etl.pipeline.adapter import Adapter, IntakeRequest, StageResult
 from kds_etl.pipeline.intake import run_intake
-from kds_etl.pipeline.planning import pending_partitions
+from kds_etl.pipeline.recovery.planning import pending_partitions, tenants_to_inspect
+from kds_etl.pipeline.recovery.start import record_failed_run
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.sources.registry import REGISTRY
 
@@ -43,9 +44,11 @@ class Worker:
         self._pool = self._new_pool()
         self._stopping = threading.Event()
         self._running: dict[str, Future[list[str]]] = {}
+        self._partitions: dict[str, Partition] = {}
         self._last_started: dict[str, float] = {}
         self._next_intake = self._next_housekeeping = 0.0
         self._last_problems: list[str] = []
+        self._inspected: list[str] = []
         # Whether the last plan found nothing to run and nothing running, so that intake may wait for input.
         self._is_idle = False
 
@@ -86,6 +89,7 @@ class Worker:
             if unsent := notify(workspace, self._adapter):
                 self._say(f"Error: {unsent}")
             launcher.tidy(workspace)
+            self._inspected = tenants_to_inspect(workspace, self._adapter)
         if time.monotonic() > self._next_intake:
             problems = self._take_in(IntakeRequest(_INTAKE_SECONDS, _POLL_SECONDS * self._is_idle, unattended=True))
         self._report(problems)
@@ -108,7 +112,8 @@ class Worker:
     def _due(self) -> list[Partition]:
         """The oldest partition of each tenant that has no run going, whoever has waited longest first."""
         oldest: dict[str, Partition] = {}
-        for partition in pending_partitions(self._workspace, self._adapter, unattended=True):
+        inspected, self._inspected = self._inspected, []
+        for partition in pending_partitions(self._workspace, self._adapter, unattended=True, inspected=inspected):
             if partition.tenant_id not in self._running and self._only_tenant in (None, partition.tenant_id):
                 oldest.setdefault(partition.tenant_id, partition)
         return sorted(oldest.values(), key=lambda partition: self._last_started.get(partition.tenant_id, 0))
@@ -126,13 +131,14 @@ class Worker:
                 self._pool = self._new_pool()
                 return
             self._running[partition.tenant_id], self._last_started[partition.tenant_id] = future, time.monotonic()
+            self._partitions[partition.tenant_id] = partition
 
     def _collect(self) -> None:
         for tenant_id in [tenant_id for tenant_id, future in self._running.items() if future.done()]:
             future = self._running.pop(tenant_id)
             if error := future.exception():
                 self._say(f"Error: {tenant_id}: {error}")
-                self._stopping.wait(_POLL_SECONDS)
+                record_failed_run(self._workspace, self._adapter, self._partitions[tenant_id], error)
             for line in () if error else future.result():
                 self._say(line)
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 from enum import StrEnum
 from typing import Any
+from urllib.parse import urlencode
 
 from kds_etl.identity import Stage
 from kds_etl.lake import Lake
@@ -14,6 +15,7 @@ from kds_etl.ledger.records import Batch, Counts, FailedPackage, Partition, RawB
 from kds_etl.pipeline.dbt.project import Project, StagingTable
 from kds_etl.pipeline.executor import CuratedExecutor
 from kds_etl.pipeline.inbox import Arrival
+from kds_etl.pipeline.recovery.state import SourceState
 from kds_etl.pipeline.tracing import Ticket, TraceStep
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.settings.loading import SourceSections
@@ -46,8 +48,10 @@ class StageContext:
     batch: Batch
     project: Project
     executor: CuratedExecutor
-    # A fingerprint of everything besides raw that decides the normalized rows.
-    inputs: str
+    # The runner saves it with the batch.
+    state: SourceState
+    # Makes a stage take some raw batches again.
+    redo: Callable[[Stage, Iterable[str]], None]
     recompute: bool = False
     arrivals: Sequence[Arrival] = ()
     raw_batches: Sequence[RawBatch] = ()
@@ -59,6 +63,11 @@ class StageContext:
     @property
     def raw_batch_ids(self) -> list[str]:
         return [raw.batch_id for raw in self.raw_batches]
+
+    @property
+    def only_tables(self) -> list[str] | None:
+        """The staging tables whose declarations changed, if those are all that these batches are read again for."""
+        return self.state.tables if self.raw_batches and self.raw_batches[0].is_partial else None
 
     @property
     def staging_tables(self) -> list[StagingTable]:
@@ -97,6 +106,10 @@ class StageResult:
     # From extract_raw alone: the objects of the new raw batch, and roughly its rows. Without files, nothing follows.
     raw_files: list[str] = field(default_factory=list)
     raw_size: int = 0
+    # From a stage that can redo single tables: the part of `counts` that is each table's.
+    table_counts: dict[str, defaultdict[str, Counts]] = field(default_factory=dict)
+    # The tables whose earlier counts and packages this replaces. None stands for all.
+    only_tables: list[str] | None = None
 
     @property
     def raw_rows(self) -> int:
@@ -163,6 +176,8 @@ class Problem:
 
     kind: str
     message: str
+    # What exactly it is about, if it is one that a person may dismiss.
+    subject: str = ""
 
 
 # Loads the tenant's input that waits, and returns whether it got to the end of the queue.
@@ -210,6 +225,13 @@ class Adapter:
     # Whatever decides the normalized rows, besides the tenant's calendar and the staging declarations.
     # When it changes, the tenant is reprocessed from raw.
     parsing_inputs: Callable[[Workspace, Tenant], object] = lambda workspace, tenant: None
+    # The keys of a declaration's `meta` that it reads. A change to any other reprocesses nothing. None stands for all.
+    meta_keys: frozenset[str] | None = None
+    reads_aliases: bool = True
+    # Whether a staging table's declaration can alter no other table's rows.
+    has_independent_tables: bool = False
+    # The databases or locations that a tenant owns, each as a query string. See `recovery.ownership`.
+    claims: Callable[[Tenant], list[str]] = lambda tenant: [urlencode({"location": key}) for key in tenant.location_ids]
     # What `doctor` tries for each tenant, such as its credentials.
     probes: Callable[[Workspace, Tenant], list[Probe]] = lambda workspace, tenant: []
     # What needs attention besides late and failed work: for a tenant or, with None, in what its tenants share.

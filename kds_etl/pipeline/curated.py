@@ -1,12 +1,12 @@
 """staging_to_curated: decides what each of a source's models must replace, and hands that to the executor."""
 
 from kds_etl.counting import counted
-from kds_etl.errors import KdsEtlError, PermanentError
 from kds_etl.identity import Stage
-from kds_etl.pipeline import stamps
 from kds_etl.pipeline.adapter import StageContext, StageResult
 from kds_etl.pipeline.dbt.project import SETTINGS_SOURCE, Model
 from kds_etl.pipeline.executor import Target, TargetReport
+from kds_etl.pipeline.recovery import restore_detection
+from kds_etl.pipeline.recovery.state import Phase
 from kds_etl.pipeline.schema import SchemaPlan, bind_absent
 from kds_etl.pipeline.staging import tables_with_rows
 from kds_etl.pipeline.state import WarehouseState
@@ -14,8 +14,6 @@ from kds_etl.pipeline.targets import checks_for, scoped_target, whole_target, wr
 from kds_etl.warehouse import Warehouse
 from kds_etl.warehouse.sql import fill, literals
 
-# A ledger note: the version of each model at its last whole build, so that `status` need not open the warehouse.
-BUILT_NOTE = "built"
 # A key in the details of a batch that left its work to a later one.
 DEFERRED = "deferred"
 # In place of a version once two have written rows, so that undoing an edit does not hide the rows that it wrote.
@@ -24,34 +22,30 @@ _MIXED = "mixed"
 
 def staging_to_curated(context: StageContext) -> StageResult:
     context.project.require_compiled()
-    source_type, ledger = context.partition.source_type, context.workspace.ledger
+    source_type = context.partition.source_type
     models = context.project.tables_of(source_type)
     with context.warehouse() as warehouse:
         state = WarehouseState(warehouse)
-        if missing := [table.relation for table in context.staging_tables if not state.columns(table.relation)]:
-            raise PermanentError(
-                f"The staging table {', '.join(missing)} does not exist. "
-                f"`kds-etl run {source_type} --tenant {context.tenant.id} --reset` loads it again from raw."
-            )
-        if stamps.is_behind(context.workspace, source_type, context.tenant.id, state):
-            ledger.checkpoints.rewind(source_type, context.tenant.id, Stage.LOAD_TO_STAGING)
-            raise KdsEtlError("The warehouse is an older copy, which lacks rows. The next run refills it.")
-        waiting = {item.stage for item in ledger.checkpoints.waiting(source_type, context.tenant.id)}
+        restore_detection.require_current(context.state, state)
+        if not all(state.columns(table.relation) for table in context.staging_tables):
+            raise restore_detection.StaleWarehouseError({})
+        waiting = {item.stage for item in context.workspace.ledger.checkpoints.waiting(*context.state.scope)}
         if state[f"rebuild:{source_type}"] and waiting & set(Stage.STAGING_TO_CURATED.earlier):
-            return StageResult(details={DEFERRED: "Staging is being refilled. The last partition rebuilds it all."})
+            return StageResult(details={DEFERRED: "Other days are being staged again. The last rebuilds the tables."})
         result = _execute(context, warehouse, state, models)
-    stamps.note_stamp(context)
-    built = {model.name: state[f"built:{model.relation}"] for model in models}
-    if built != ledger.notes.get(source_type, BUILT_NOTE, context.tenant.id):
-        ledger.notes.put(source_type, BUILT_NOTE, context.tenant.id, built)
+    context.state.built = {model.name: state[f"built:{model.relation}"] for model in models}
     return result
 
 
 def _execute(context: StageContext, warehouse: Warehouse, state: WarehouseState, models: list[Model]) -> StageResult:
     project, source_type = context.project, context.partition.source_type
     existing = [model for model in models if state.columns(model.relation)]
+    settings = {table.relation: state[f"built:{table.relation}"] for table in project.staging_of(SETTINGS_SOURCE)}
     setup = SchemaPlan(warehouse, state, project, context.tenant, refilling=source_type).statements()
-    changed = {table.relation for table in tables_with_rows(warehouse, context)}
+    changed = {relation for relation, version in settings.items() if state[f"built:{relation}"] != version}
+    # The rows of other tables that a batch has are the same as before, if it was read again for some tables only.
+    if is_new := context.only_tables is None:
+        changed |= {table.relation for table in tables_with_rows(warehouse, context)}
     whole = _needing_whole_build(context, state, models)
 
     def bind(sql: str) -> str:
@@ -60,7 +54,7 @@ def _execute(context: StageContext, warehouse: Warehouse, state: WarehouseState,
     targets: list[Target] = []
     written: dict[str, str] = {}
     for model in models:
-        if not (model.name in whole or context.recompute or setup or _is_touched(model, state, changed)):
+        if not (model.name in whole or context.recompute or (setup and is_new) or _is_touched(model, state, changed)):
             continue
         if model.name in whole or model.replace_by == "table":
             targets.append(whole_target(model, bind))
@@ -73,7 +67,7 @@ def _execute(context: StageContext, warehouse: Warehouse, state: WarehouseState,
             state[f"built:{model.relation}"] = model.version if is_uniform else _MIXED
         changed.add(model.relation)
     state[f"rebuild:{source_type}"] = None
-    stamps.stamp(context, state)
+    restore_detection.stamp(context.state, state)
     report = context.executor.execute(
         warehouse,
         context.tenant.id,
@@ -96,10 +90,16 @@ def _execute(context: StageContext, warehouse: Warehouse, state: WarehouseState,
 def _needing_whole_build(context: StageContext, state: WarehouseState, models: list[Model]) -> set[str]:
     source_type, tenant_id = context.partition.source_type, context.tenant.id
     checkpoints = context.workspace.ledger.checkpoints
-    # When these batches are all there is, finding their keys would be work for nothing.
-    if state[f"rebuild:{source_type}"] or not checkpoints.has_others(source_type, tenant_id, context.raw_batch_ids):
+    is_reprocessed = context.state.phase == Phase.REPROCESSING
+    if state[f"rebuild:{source_type}"] or (is_reprocessed and context.state.tables is None):
         return {model.name for model in models}
     new = {model.name for model in models if not state[f"built:{model.relation}"]}
+    if is_reprocessed:
+        reloaded = {table.relation for table in context.staging_tables if table.name in (context.state.tables or ())}
+        return new | {model.name for model in models if not reloaded.isdisjoint(model.reads)}
+    # When these batches are all there is, finding their keys would be work for nothing.
+    if not checkpoints.has_others(source_type, tenant_id, context.raw_batch_ids):
+        return {model.name for model in models}
     # If every batch is still to come, as in a first backlog, a new table fills piece by piece.
     has_past = new and any(
         checkpoints.raw_batches(source_type, tenant_id, 1, next_stage=stage) for stage in (None, Stage.CURATED_TO_S3)

@@ -6,6 +6,8 @@ from datetime import datetime, timedelta
 from kds_etl.errors import KdsEtlError
 from kds_etl.ledger.records import utc_now
 from kds_etl.pipeline.adapter import Adapter, IntakeReport, IntakeRequest
+from kds_etl.pipeline.recovery.decisions import catch_up_with_intake
+from kds_etl.pipeline.recovery.start import write_first_journals
 from kds_etl.pipeline.workspace import Workspace
 
 INTAKE_NOTE = "intake"
@@ -31,6 +33,8 @@ def run_intake(workspace: Workspace, adapter: Adapter, request: IntakeRequest) -
     if not adapter.intake:
         return IntakeReport()
     try:
+        write_first_journals(workspace)
+        catch_up_with_intake(workspace, adapter.source_type)
         report = adapter.intake(workspace, request)
     except (KdsEtlError, OSError) as error:
         _note_attempt(workspace, adapter.source_type, [str(error)])

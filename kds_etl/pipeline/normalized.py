@@ -27,7 +27,12 @@ class NormalizedWriter:
 
     def __init__(self, context: StageContext, db: "DuckDBPyConnection") -> None:
         self._context, self._db = context, db
-        self._stale = {key for keys in normalized_files(context).values() for key in keys}
+        files, only = normalized_files(context), context.only_tables
+        others = [
+            t.name for t in context.staging_tables if not (only is None or t.name in only or "rows_about" in t.meta)
+        ]
+        self._unchanged = {key.rsplit(".", 2)[0] for name in others for key in files.pop(name, ())}
+        self._stale = {key for keys in files.values() for key in keys}
         self._parts: Counter[str] = Counter()
         self._rows: Counter[str] = Counter()
         self._written: list[str] = []
@@ -46,6 +51,9 @@ class NormalizedWriter:
     def write(self, table: StagingTable, raw_batch_id: str, select: str) -> None:
         """`select` gives the declared and shared columns of rows from that raw batch."""
         partition, lake = self._context.partition, self._context.lake
+        stem = f"{_folder(self._context, raw_batch_id)}/{table.name}"
+        if stem in self._unchanged:
+            return
         lineage = (
             f"{literal(partition.tenant_id)} as tenant_id, date '{partition.business_date}' as business_date, "
             f"{literal(partition.source_type)} as _etl_source_type, {literal(raw_batch_id)} as _etl_batch_id"
@@ -56,7 +64,6 @@ class NormalizedWriter:
             [(count,)] = self._db.execute(f"copy ({rows}) to {literal(str(scratch / 'rows'))} ({_PARQUET})").fetchall()
             self._rows[table.name] += count
             if count:
-                stem = f"{_folder(self._context, raw_batch_id)}/{table.name}"
                 self._parts[stem] += 1
                 lake.put_file(key := f"{stem}.{self._parts[stem]}.parquet", scratch / "rows")
                 self._stale.discard(key)

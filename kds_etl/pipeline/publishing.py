@@ -6,6 +6,8 @@ from datetime import date
 from kds_etl.lake import layout
 from kds_etl.pipeline.adapter import StageContext, StageResult
 from kds_etl.pipeline.dbt.project import Model
+from kds_etl.pipeline.recovery import published_days, restore_detection
+from kds_etl.pipeline.recovery.state import save_state
 from kds_etl.pipeline.state import UNPUBLISHED, WarehouseState
 from kds_etl.warehouse import Warehouse
 from kds_etl.warehouse.sql import Column, literals
@@ -15,6 +17,7 @@ def curated_to_s3(context: StageContext) -> StageResult:
     result = StageResult()
     with context.warehouse() as warehouse:
         state = WarehouseState(warehouse)
+        restore_detection.require_current(context.state, state)
         models = [m for m in context.project.tables_of(context.partition.source_type) if state.columns(m.relation)]
         days: defaultdict[str, set[date | None]] = defaultdict(set)
         whole = set()
@@ -23,15 +26,23 @@ def curated_to_s3(context: StageContext) -> StageResult:
             if is_whole_table:
                 whole.add(name)
         for model in models:
-            columns = state.columns(model.relation)
+            columns, lost = state.columns(model.relation), context.state.unpublished.get(model.name, [])
+            is_whole = model.name in whole or published_days.WHOLE_TABLE in lost
             if Column("service_date", "date") not in columns:
-                if model.name in days or context.recompute:
+                if model.name in days or lost or context.recompute:
                     result.rows[model.name] = _publish_table(context, warehouse, model)
-            elif model.name in whole or (context.recompute and Column("business_date", "date") not in columns):
+            elif is_whole or (context.recompute and Column("business_date", "date") not in columns):
                 result.rows[model.name] = _publish_days(context, warehouse, model, None)
-            elif chosen := days[model.name] | _days_of_partition(context, warehouse, model):
+            elif chosen := {
+                *days[model.name],
+                *map(published_days.day_of, lost),
+                *_days_of_partition(context, warehouse, model),
+            }:
                 result.rows[model.name] = _publish_days(context, warehouse, model, chosen)
+        context.state.unpublished = {}
         if result.rows:
+            # Saved first, or a crash would leave files that nothing watches.
+            save_state(context.workspace.ledger, context.state)
             clear = f"delete from {UNPUBLISHED} where table_name in ({literals(result.rows)})"
             warehouse.transact(lambda: warehouse.execute(clear))
     return result
@@ -48,16 +59,20 @@ def _publish_table(context: StageContext, warehouse: Warehouse, model: Model) ->
     key = layout.published_file(model.name, context.tenant.id)
     rows = warehouse.export(model.sql_name, key)
     context.lake.delete(set(context.lake.keys(layout.published(model.name, context.tenant.id))) - {key})
+    published_days.set_published(context.state, model.name, [published_days.WHOLE_TABLE])
     return rows
 
 
 def _publish_days(context: StageContext, warehouse: Warehouse, model: Model, days: set[date | None] | None) -> int:
     """Every day if `days` is None. A day that has lost its last row loses its folder."""
-    earlier = []
+    earlier, others = [], published_days.published(context.state, model.name)
     if days is None:
+        others.clear()
         earlier = context.lake.keys(layout.published(model.name, context.tenant.id))
         days = {day for (day,) in warehouse.query(f"select distinct service_date from {model.sql_name}")}
     keys = {day: layout.published_day(model.name, context.tenant.id, day) for day in days}
     rows = warehouse.export_days(model.sql_name, keys)
     context.lake.delete({*earlier, *keys.values()} - {keys[day] for day in rows})
+    others -= {*map(published_days.number, days)}
+    published_days.set_published(context.state, model.name, others | {*map(published_days.number, rows)})
     return sum(rows.values())

@@ -5,9 +5,14 @@ from contextlib import contextmanager
 from typing import Any
 
 from kds_etl.errors import KdsEtlError
+from kds_etl.ledger.records import utc_now
+from kds_etl.pipeline.recovery.assess import assess
+from kds_etl.pipeline.recovery.journal import Journal
+from kds_etl.pipeline.recovery.observe import Observed
+from kds_etl.pipeline.recovery.restore_detection import read_stamps
+from kds_etl.pipeline.recovery.state import SourceState, Stamp, load_states
 from kds_etl.pipeline.schema import ensure_schema
-from kds_etl.pipeline.stamps import is_older_copy
-from kds_etl.pipeline.versions import notice_lost_warehouse, refuse_lost_warehouse
+from kds_etl.pipeline.state import stored_state
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.settings.models import Tenant
 from kds_etl.warehouse import Warehouse, duckdb_file
@@ -22,19 +27,41 @@ def read_rows(workspace: Workspace, tenant: Tenant, sql: str) -> tuple[list[str]
 
 @contextmanager
 def reading(workspace: Workspace, tenant: Tenant) -> Iterator[Warehouse]:
+    """It refuses a warehouse that lacks rows that were loaded, since its answers would be wrong."""
+    # First, so that a run beside this leaves the warehouse ahead of them and never behind.
+    states = [state for state in load_states(workspace.ledger, tenant_id=tenant.id) if tenant.uses(state.source_type)]
     if not _exists(workspace, tenant):
-        refuse_lost_warehouse(workspace, tenant, lacks_rows=True)
+        _refuse_if_lacking(tenant, states, {}, has_history=not states and _has_journal(workspace, tenant))
         # Nothing has arrived yet. Its tables are empty, which is a better answer than that they do not exist.
         workspace.project(tenant.engine).require_compiled()
         with workspace.warehouse(tenant) as warehouse:
             ensure_schema(workspace, tenant, warehouse)
     with workspace.warehouse(tenant, read_only=True) as warehouse:
-        if is_older_copy(workspace, tenant, warehouse):
-            notice_lost_warehouse(workspace, tenant, lacks_rows=True)
-            raise KdsEtlError(
-                f"The warehouse of {tenant.id} lacks rows that were loaded. `kds-etl run SOURCE` refills it."
-            )
+        if states:
+            _refuse_if_lacking(tenant, states, read_stamps(stored_state(warehouse)))
         yield warehouse
+
+
+def require_whole(workspace: Workspace, tenant: Tenant) -> None:
+    with reading(workspace, tenant):
+        pass
+
+
+def _refuse_if_lacking(
+    tenant: Tenant, states: list[SourceState], stamps: dict[str, Stamp], *, has_history: bool = False
+) -> None:
+    lacking = [state.source_type for state in states if assess(state, Observed(utc_now(), stamps=stamps)).lacks_rows]
+    if lacking or has_history:
+        commands = " and ".join(f"`kds-etl run {source} --tenant {tenant.id}`" for source in lacking)
+        raise KdsEtlError(
+            f"The warehouse of {tenant.id} is gone, or lacks rows that were loaded. "
+            f"{commands or '`kds-etl recover`'} will refill it from raw."
+        )
+
+
+def _has_journal(workspace: Workspace, tenant: Tenant) -> bool:
+    sources = (folder.rpartition("/")[2] for folder in workspace.lake.folders("raw"))
+    return any(Journal(workspace.lake, source, tenant.id).has(1) for source in sources)
 
 
 def _exists(workspace: Workspace, tenant: Tenant) -> bool:

@@ -38,6 +38,9 @@ class WarehouseState:
     def __setitem__(self, name: str, value: Any) -> None:
         self._values[name] = value
 
+    def names(self) -> list[str]:
+        return [name for name, value in self._values.items() if value is not None]
+
     def columns(self, relation: str) -> list[Column]:
         """The columns of a table that we made, as they were declared. Empty if it does not exist."""
         stored = self[f"columns:{relation}"] if relation in self.relations else None

@@ -10,6 +10,7 @@ from kds_etl.lake import Lake, open_lake
 from kds_etl.ledger import Ledger, open_ledger
 from kds_etl.pipeline.dbt.compiler import Compiler
 from kds_etl.pipeline.dbt.project import Project
+from kds_etl.private_files import make_private
 from kds_etl.settings.models import Settings, Tenant
 from kds_etl.warehouse import Warehouse, open_warehouse
 
@@ -25,6 +26,7 @@ class Workspace:
         self.root = root
         self.settings = settings
         self.data = root / "data"
+        self.diagnostics = self.data / "diagnostics"
         self.dbt_dir = root / "dbt_project"
         self.compiler = Compiler(self.dbt_dir, self.data / "compiled")
         self._projects: dict[str, Project] = {}
@@ -35,6 +37,7 @@ class Workspace:
 
     @cached_property
     def ledger(self) -> Ledger:
+        make_private(self.diagnostics)
         return open_ledger(self.settings.ledger, self.root)
 
     def project(self, engine: str = "duckdb") -> Project:
@@ -46,13 +49,14 @@ class Workspace:
         """Held for each stage. Take it before the warehouse, never after."""
         return self.ledger.locks.hold(f"source.{tenant_id}.{source_type}", wait=wait)
 
-    def warehouse_lock(self, tenant_id: str) -> AbstractContextManager[None]:
-        return self.ledger.locks.hold(f"warehouse.{tenant_id}")
+    def warehouse_lock(self, tenant_id: str, *, wait: bool = True) -> AbstractContextManager[None]:
+        return self.ledger.locks.hold(f"warehouse.{tenant_id}", wait=wait)
 
     @contextmanager
-    def warehouse(self, tenant: Tenant, *, read_only: bool = False) -> Iterator[Warehouse]:
+    def warehouse(self, tenant: Tenant, *, read_only: bool = False, wait: bool = True) -> Iterator[Warehouse]:
         # DuckDB admits one process. Redshift gives each reader a snapshot.
-        lock = nullcontext() if read_only and tenant.engine == "redshift" else self.warehouse_lock(tenant.id)
+        is_shared = read_only and tenant.engine == "redshift"
+        lock = nullcontext() if is_shared else self.warehouse_lock(tenant.id, wait=wait)
         services = (lambda: self.lake, lambda: self.ledger.locks.confirm())
         with lock, closing(open_warehouse(self.settings, tenant, self.root, *services, read_only=read_only)) as opened:
             yield opened

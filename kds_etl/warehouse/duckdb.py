@@ -105,7 +105,7 @@ class DuckDbWarehouse(Warehouse):
 
     def export(self, table: str, key: str) -> int:
         with self._lake.writing(key) as path:
-            return self._with_room(lambda: self.execute(f"copy {table} to {literal(str(path))} ({_PARQUET})"))
+            return self._with_room(lambda: self.execute(f"copy (from {table}) to {literal(str(path))} ({_PARQUET})"))
 
     def export_days(self, table: str, keys: Mapping[date | None, str]) -> dict[date | None, int]:
         days, written = sorted(keys, key=str), {}

@@ -5,10 +5,9 @@ from datetime import date, datetime, timedelta
 import pytest
 
 from kds_etl.errors import KdsEtlError, PermanentError
-from kds_etl.identity import Stage
 from kds_etl.ledger import records
 from kds_etl.ledger.records import Partition
-from kds_etl.pipeline import heartbeat, remarks
+from kds_etl.pipeline import heartbeat
 from kds_etl.pipeline.executor import CuratedExecutor
 from kds_etl.warehouse import duckdb_file
 from tests.support.changes import postgres, ticket
@@ -132,19 +131,24 @@ def test_a_silent_daemon_is_a_problem_until_it_is_forgotten(site, wait):
     site.cli("status")
 
 
-def test_a_failed_pull_stays_a_problem_until_that_day_is_pulled(new_site):
-    site, day = new_site(BRINK), Partition("brink_pos", "acme", date(2026, 3, 3))
-    with pytest.raises(KdsEtlError):
-        site.run_stages(day, pull=True)
-    assert problems(site) == [("acme", "failing")]
-    assert "--date 2026-03-03` tries again" in site.cli("status", status=1).out
-    site.workspace.ledger.notes.delete("brink_pos", "failure", "acme")
-    remarks.record(site.workspace, Partition("brink_pos", "acme", date(2026, 3, 4)), Stage.EXTRACT_RAW, [])
+def test_a_failed_pull_stays_a_problem_until_it_is_dismissed_and_the_next_is_shown_again(new_site, wait):
+    site = new_site(BRINK)
+
+    def pull(day):
+        with pytest.raises(KdsEtlError):
+            site.run_stages(Partition("brink_pos", "acme", date(2026, 3, day)), pull=True)
+
+    pull(3)
+    pull(4)
+    wait(days=30)
+    assert problems(site) == [("acme", "incomplete")] * 2
+    site.cli("dismiss", "incomplete", "--tenant", "acme", "--date", "2026-03-04")
     said = site.cli("status", status=1).out
-    assert "Location 7" in said
-    assert "--date 2026-03-03" in said
-    remarks.record(site.workspace, day, Stage.EXTRACT_RAW, [])
+    assert ("Location 7" in said, "--date 2026-03-03` tries again" in said, "03-04" in said) == (True, True, False)
+    site.cli("dismiss", "incomplete", "--tenant", "acme")
     site.cli("status")
+    pull(3)
+    assert problems(site) == [("acme", "incomplete")]
 
 
 def test_a_live_daemon_that_pulls_nothing_is_a_problem(new_site, wait):
@@ -165,6 +169,8 @@ def test_it_waits_for_no_lock_and_compiles_nothing(site):
 
 
 def test_counts_that_do_not_reconcile_are_given_the_command_that_reads_raw_again(site):
-    partition = Partition("kds_cdc", "acme", records.utc_now().date())
-    remarks.record(site.workspace, partition, remarks.RECONCILIATION, ["The counts do not reconcile."])
-    assert f"--date {partition.business_date} --reset` tries again" in site.cli("status", status=1).out
+    with site.workspace.ledger.engine.begin() as connection:
+        connection.exec_driver_sql("update checkpoints set received = 9 where stage = 'extract_raw'")
+    site.send([ticket("c", 5, 5)])
+    assert "do not reconcile" in site.cli("run", "kds_cdc", status=1).err
+    assert f"--date {records.utc_now().date()} --reset` tries again" in site.cli("status", status=1).out

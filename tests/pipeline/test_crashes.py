@@ -11,8 +11,10 @@ from kds_etl.lake.folder import FolderLake
 from kds_etl.ledger import Ledger
 from kds_etl.ledger.packages import Packages
 from kds_etl.ledger.records import Partition
-from kds_etl.pipeline import retries, runner
-from kds_etl.pipeline.planning import fail_abandoned_batches, pending_partitions
+from kds_etl.pipeline import runner
+from kds_etl.pipeline.recovery.planning import pending_partitions
+from kds_etl.pipeline.recovery.start import end_all_abandoned
+from kds_etl.pipeline.recovery.state import load_state
 from kds_etl.sources.kds_cdc.intake.folder_queue import Claim
 from kds_etl.warehouse import duckdb, duckdb_file
 from tests.support.changes import service, ticket
@@ -84,8 +86,7 @@ def dying_after(writes):
     with pytest.MonkeyPatch.context() as patch:
         for owner, name in WRITES:
             patch.setattr(owner, name, counted(getattr(owner, name)))
-        patch.setattr(Ledger, "fail", lambda *_: None)
-        patch.setattr(retries, "record_failure", lambda *_: None)
+        patch.setattr(runner, "record_failure", lambda *_: None)
         yield
 
 
@@ -95,7 +96,7 @@ def test_a_death_after_each_write_is_finished_by_the_next_run(new_site, half_loa
         with dying_after(writes), contextlib.suppress(Killed):
             site.run()
             break
-        fail_abandoned_batches(site.workspace)
+        end_all_abandoned(site.workspace)
         site.run()
         assert outcome(site) == expected, f"after write {writes}"
     assert writes > 25
@@ -131,10 +132,12 @@ def test_a_locked_warehouse_fails_its_tenant_alone_and_is_tried_again(new_site, 
         other.stdout.readline()
         assert "Another program has locked" in site.cli("run", "kds_cdc", status=1).err
     assert site.rows("select count(*) from kds_tickets", "zed") == [(2,)]
-    assert not retries.failures(site.workspace, "kds_cdc")["acme"].is_permanent
+    assert [failure.is_permanent for failure in load_state(site.workspace.ledger, "kds_cdc", "acme").failures] == [
+        False
+    ]
     assert pending_partitions(site.workspace, site.registry["kds_cdc"], unattended=True) == []
     site.run()
-    assert (outcome(site), retries.failures(site.workspace, "kds_cdc")) == (expected, {})
+    assert (outcome(site), site.problems()) == (expected, [])
 
 
 @pytest.mark.parametrize("kibibytes", [1, 60, 400])

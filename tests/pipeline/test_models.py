@@ -8,7 +8,7 @@ import duckdb
 import pytest
 
 from kds_etl.errors import KdsEtlError
-from kds_etl.pipeline.planning import pending_partitions
+from kds_etl.pipeline.recovery.planning import pending_partitions
 from tests.support.changes import UNAVAILABLE, postgres, service, ticket
 from tests.support.site import COMMAND, tenant
 

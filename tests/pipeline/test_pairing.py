@@ -8,7 +8,7 @@ import pytest
 from kds_etl.errors import KdsEtlError
 from kds_etl.identity import Stage
 from kds_etl.ledger.records import Partition, utc_now
-from kds_etl.pipeline.planning import pending_partitions
+from kds_etl.pipeline.recovery.planning import pending_partitions
 from kds_etl.warehouse import duckdb_file
 from tests.support.changes import ticket
 from tests.support.site import tenant

@@ -9,7 +9,7 @@ import boto3
 import pytest
 
 from kds_etl.ledger.records import utc_now
-from kds_etl.pipeline import planning
+from kds_etl.pipeline.recovery import planning
 from tests.support import iam
 from tests.support.changes import postgres, service, ticket
 from tests.support.site import tenant

@@ -5,7 +5,7 @@ import secrets
 
 import boto3
 
-from kds_etl.pipeline.planning import pending_partitions
+from kds_etl.pipeline.recovery.planning import pending_partitions
 from tests.support.changes import service
 from tests.support.processes import eventually, running
 from tests.support.site import tenant

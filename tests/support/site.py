@@ -18,8 +18,9 @@ from kds_etl.identity import Stage, Trigger
 from kds_etl.operations.status import source_status
 from kds_etl.pipeline.adapter import IntakeRequest
 from kds_etl.pipeline.intake import run_intake
-from kds_etl.pipeline.planning import pending_partitions
 from kds_etl.pipeline.reading import read_rows
+from kds_etl.pipeline.recovery.observe import Depth
+from kds_etl.pipeline.recovery.planning import pending_partitions
 from kds_etl.pipeline.runner import PartitionRun, RunRequest
 from kds_etl.sources.kds_cdc.messages import read as read_messages
 
@@ -74,7 +75,7 @@ class Site:
         """Intake and every pending stage, without Dagster, which is several times quicker. Returns the results."""
         self.intake(source)
         results = []
-        while partitions := pending_partitions(self.workspace, self.registry[source]):
+        while partitions := pending_partitions(self.workspace, self.registry[source], depth=Depth.FILES):
             for partition in partitions:
                 results += self.run_stages(partition)
         return results

@@ -19,6 +19,7 @@ sources:
     tables:
       - name: log_marks
         description: What the log says about whole tables, such as truncates and the first and last rows of snapshots.
+        config: {meta: {rows_about: table_name}}
         columns:
           - {name: kind, data_type: varchar(16)}
           - {name: table_name, data_type: varchar(127)}
@@ -27,6 +28,7 @@ sources:
 
       - name: cutoffs
         description: For each table and origin, the truncate (t) and the full snapshot (r) that remove earlier rows.
+        config: {meta: {rows_about: table_name}}
         columns:
           - {name: table_name, data_type: varchar(127)}
           - {name: overtaken_snapshot, data_type: varchar(128)}    # the position of one that began before the truncate

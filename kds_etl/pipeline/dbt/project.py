@@ -1,7 +1,7 @@
 """A compiled dbt project, reduced to what runs need. Its SQL follows `Statement`'s conventions."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -138,13 +138,24 @@ class Project:
         declared: Iterable[StagingTable | Model] = (*self.staging_tables, *self.models)
         return {item.relation: item for item in declared}
 
-    def declarations_version(self, source: str) -> str:
-        return self._declarations_versions.get(source, "")
+    def table_versions(self, source: str, meta_keys: frozenset[str] | None = None) -> dict[str, str]:
+        """A fingerprint of each staging table's declaration, in which only these keys of `meta` count."""
+        if (source, meta_keys) not in self._table_versions:
+
+            def read(meta: dict[str, Any]) -> dict[str, Any]:
+                return {key: value for key, value in meta.items() if meta_keys is None or key in meta_keys}
+
+            self._table_versions[source, meta_keys] = {
+                table.name: fingerprint(
+                    [(c.name, c.data_type, read(c.meta)) for c in table.declared], table.shared, read(table.meta)
+                )
+                for table in self.staging_of(source)
+            }
+        return self._table_versions[source, meta_keys]
 
     @cached_property
-    def _declarations_versions(self) -> dict[str, str]:
-        tables = sorted(self.staging_tables, key=lambda table: table.name)
-        return {s: fingerprint([asdict(t) for t in tables if t.source == s]) for s in {t.source for t in tables}}
+    def _table_versions(self) -> dict[tuple[str, frozenset[str] | None], dict[str, str]]:
+        return {}
 
     def require_compiled(self) -> None:
         if self.error:

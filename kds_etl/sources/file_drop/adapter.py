@@ -2,10 +2,14 @@
 
 import hashlib
 import json
+from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
+import yaml
+
 from kds_etl.identity import IngestionMode, SourceType, Stage
-from kds_etl.ledger.records import FailedPackage
+from kds_etl.ledger.records import FailedPackage, fingerprint
 from kds_etl.pipeline.adapter import Adapter, Probe, SourceDescriptor, StageContext, StageResult
 from kds_etl.pipeline.curated import staging_to_curated
 from kds_etl.pipeline.extracting import take_arrivals
@@ -39,8 +43,23 @@ def load_to_staging(context: StageContext) -> StageResult:
 def _parsing_inputs(workspace: Workspace, tenant: Tenant) -> object:
     folders = (Path(__file__).parent / CONTRACTS_FOLDER, workspace.root / CONTRACTS_FOLDER)
     paths = [path for folder in folders for path in sorted(folder.rglob("[!.]*")) if path.is_file()]
-    contracts = [(path.name, hashlib.sha256(path.read_bytes()).hexdigest()) for path in paths]
-    return _READER_VERSION, tenant_settings(tenant).date_order, contracts
+    return _READER_VERSION, tenant_settings(tenant).date_order, [(p.name, _substance(p.read_bytes())) for p in paths]
+
+
+@lru_cache(maxsize=256)
+def _substance(content: bytes) -> str:
+    """A contract's comments, layout and descriptions alter no row."""
+
+    def without_descriptions(node: object) -> object:
+        if isinstance(node, dict):
+            items = ((str(key), value) for key, value in node.items())
+            return [(k, without_descriptions(v)) for k, v in items if k != "description" or not isinstance(v, str)]
+        return list(map(without_descriptions, node)) if isinstance(node, list) else node
+
+    with suppress(yaml.YAMLError):
+        if isinstance(parsed := yaml.safe_load(content), dict):
+            return fingerprint(without_descriptions(parsed))
+    return hashlib.sha256(content).hexdigest()
 
 
 def _preview(workspace: Workspace, package: FailedPackage) -> list[str]:
@@ -77,6 +96,8 @@ FILE_DROP = Adapter(
     backlog=backlog,
     arrivals_per_batch=200,
     parsing_inputs=_parsing_inputs,
+    meta_keys=frozenset({"key", "counted"}),
+    has_independent_tables=True,
     preview=_preview,
     probes=_probes,
     trace=trace,

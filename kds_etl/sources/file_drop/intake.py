@@ -11,6 +11,7 @@ from kds_etl.lake import Lake, layout
 from kds_etl.ledger.records import fingerprint, utc_now
 from kds_etl.pipeline import inbox
 from kds_etl.pipeline.adapter import Backlog, IntakeReport, IntakeRequest
+from kds_etl.pipeline.intake_clock import next_moment
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.settings.models import Tenant
 from kds_etl.sources.file_drop.dropboxes import Dropbox, FolderDropbox, Upload, open_dropboxes
@@ -27,6 +28,8 @@ class Receipt:
     # Settled at intake: a tenant's only location stays this file's after a second one opens.
     location_id: str | None
     format_version: int = 1
+    # As `received_at`, but never earlier than the last file's.
+    order: str | None = None
 
 
 def read_receipt(lake: Lake, raw_key: str) -> Receipt:
@@ -70,9 +73,9 @@ def _take(lake: Lake, tenant: Tenant, dropbox: Dropbox, upload: Upload) -> None:
     """A crash before the original is removed brings it in twice, and the second counts as a duplicate."""
     with lake.scratch() as scratch, dropbox.taking(upload, copy := scratch / "file"):
         at = utc_now()
-        receipt = Receipt(
-            upload.path, copy.stat().st_size, f"{at:%Y%m%dT%H%M%S%f}", default_location(tenant, upload.path)
-        )
+        received_at, order = (f"{moment:%Y%m%dT%H%M%S%f}" for moment in (at, next_moment(lake, SOURCE, at)))
+        location_id = default_location(tenant, upload.path)
+        receipt = Receipt(upload.path, copy.stat().st_size, received_at, location_id, order=order)
         token = fingerprint(receipt.received_at, upload.path)
         lake.put(
             f"{layout.raw(SOURCE, tenant.id, at.date())}/receipts/{token}.json", json.dumps(asdict(receipt)).encode()

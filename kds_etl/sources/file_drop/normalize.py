@@ -90,7 +90,9 @@ class _Normalizer:
                     key = documents[entry.document]
                     # A ZIP may hold two members of one name.
                     seen[key, entry.file] += 1
-                    file_id = fingerprint(key, entry.file, seen[key, entry.file])[:12]
+                    # Decisions name a file by its id, which must stay the same when its tenant is renamed.
+                    first_key = key.replace(f"={self._tenant.id}/", f"={raw.taken_as or self._tenant.id}/", 1)
+                    file_id = fingerprint(first_key, entry.file, seen[key, entry.file])[:12]
                     self._take(session, _File(file_id, entry, raw.batch_id, key, receipts[key], diagnostics))
 
     def _take(self, session: Session, file: _File) -> None:
@@ -150,7 +152,7 @@ class _Normalizer:
         entry = file.entry
         identity = {
             "file_id": file.id,
-            "file_order": f"{file.receipt.received_at}-{entry.id:06}",
+            "file_order": f"{file.receipt.order or file.receipt.received_at}-{entry.id:06}",
             "file_name": entry.file.encode()[-1024:].decode(errors="ignore"),
             "batch_id": file.raw_batch_id,
         }

@@ -57,7 +57,7 @@ class _Loader:
         self._set_aside(held)
         self._clear_corrected(exclusions)
         self._clear_placed()
-        self._rewind_later(days.values())
+        self._redo_later(days.values())
 
     def _on_new_days(self, table: str) -> str:
         same = " and ".join(f"arriving.{name} = kept.{name}" for name in ("export", "location_id", "service_date"))
@@ -187,11 +187,10 @@ class _Loader:
             ):
                 self._ledger.packages.resolve(package.id, REPLAYED)
 
-    def _rewind_later(self, days: Iterable[list[Part]]) -> None:
+    def _redo_later(self, days: Iterable[list[Part]]) -> None:
         """After a replay or a withdrawal, later files of these days were weighed against a past that has changed."""
         stale = set()
         for parts in days:
             earliest = min(part.file_order for part in parts if part.raw_batch_id in self._new_batches)
             stale |= {part.raw_batch_id for part in parts if part.file_order > earliest} - self._new_batches
-        for batch_id in stale:
-            self._ledger.checkpoints.rewind(SOURCE, self._tenant_id, Stage.LOAD_TO_STAGING, batch_id=batch_id)
+        self._context.redo(Stage.LOAD_TO_STAGING, stale)

@@ -9,6 +9,7 @@ from kds_etl.pipeline.workspace import Workspace
 from kds_etl.settings.loading import SourceSections
 from kds_etl.settings.models import Tenant
 from kds_etl.sources.kds_cdc import messages
+from kds_etl.sources.kds_cdc.declarations import META_KEYS
 from kds_etl.sources.kds_cdc.intake.taking import backlog, intake, replay_intake
 from kds_etl.sources.kds_cdc.normalize.stage import normalize_load
 from kds_etl.sources.kds_cdc.packages import preview
@@ -51,6 +52,10 @@ KDS_CDC = Adapter(
     replay_intake=replay_intake,
     backlog=backlog,
     parsing_inputs=_parsing_inputs,
+    meta_keys=META_KEYS,
+    reads_aliases=False,
+    has_independent_tables=True,
+    claims=lambda tenant: tenant_settings(tenant).claims,
     problems=problems,
     forget_silent=forget_silent,
     preview=preview,

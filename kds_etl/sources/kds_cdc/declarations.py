@@ -53,6 +53,9 @@ class _Meta(BaseModel):
     pattern: str = "(.*)"
 
 
+META_KEYS = frozenset({"key", "upstream", *_Meta.model_fields})
+
+
 @dataclass(frozen=True)
 class CapturedColumn:
     name: str

@@ -16,7 +16,8 @@ class Origin(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> "Origin":
-        return cls(*text.split("|"))
+        """Rows that release 0.1.0 stored, and whose raw is lost, name only a database."""
+        return cls(*[*text.split("|"), "", "", ""][:4])
 
     @property
     def text(self) -> str:

@@ -32,12 +32,17 @@ def messages_at(lake: Lake, raw: RawBatch, arrivals: Sequence[int] | pa.Array) -
 
 def set_aside(context: StageContext, raw: RawBatch, reason: str, arrivals: Sequence[int] | pa.Array) -> SetAside:
     name = f"{raw.batch_id}-{fingerprint(context.batch.stage, reason)[:8]}.parquet"
-    with context.lake.writing(key := f"{layout.failed(SOURCE, context.tenant.id)}/{name}") as path:
+    key = f"{layout.failed(SOURCE, context.tenant.id)}/{name}"
+    if raw.batch_id in context.state.lost_raw.get(raw.business_date, ()) and not all(map(context.lake.has, raw.files)):
+        return SetAside(raw.batch_id, reason, len(arrivals), [key] if context.lake.has(key) else [])
+    with context.lake.writing(key) as path:
         messages.write(messages_at(context.lake, raw, arrivals), path)
     return SetAside(raw.batch_id, reason, len(arrivals), [key])
 
 
 def preview(workspace: Workspace, package: FailedPackage) -> list[str]:
+    if not package.files:
+        return ["Its messages were lost with their raw files."]
     with workspace.lake.reading(package.files[:1]) as [path], path.open("rb") as file:
         if "file" in package.details:
             return [_shown(file.read(_SHOWN_BYTES + 1))]

@@ -2,7 +2,9 @@
 
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
+from itertools import product
 from typing import Literal, Self
+from urllib.parse import urlencode
 
 from pydantic import AwareDatetime, Field, field_validator, model_validator
 
@@ -60,6 +62,12 @@ class TenantCdcSettings(Section):
     @property
     def location_ids(self) -> list[str]:
         return list(self.locations)
+
+    @property
+    def claims(self) -> list[str]:
+        named = {"database": self.databases, "schema": self.schemas, "location": self.locations}
+        choices = ([(name, value) for value in values] for name, values in named.items() if values)
+        return [urlencode(pairs) for pairs in product(*choices)]
 
     @property
     def epochs_utc(self) -> list[datetime]:

@@ -8,15 +8,15 @@ import pyarrow.parquet as pq
 
 from kds_etl.identity import IngestionMode, SourceType, Stage, Trigger
 from kds_etl.lake import layout
-from kds_etl.ledger.records import Batch, Partition
+from kds_etl.ledger.records import Batch, Partition, Pass
 from kds_etl.pipeline.dbt.project import StagingTable
 from kds_etl.pipeline.normalized import arrow_table
-from kds_etl.pipeline.runner import describe_error
+from kds_etl.pipeline.recovery.backoff import describe_error
 from kds_etl.pipeline.schema import ensure_schema
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.settings.models import Tenant
 from kds_etl.sources.synthetic_kds.simulation import Restaurant, simulate_day
-from kds_etl.warehouse.sql import names
+from kds_etl.warehouse.sql import literal, names, quote
 
 SOURCE = SourceType.SYNTHETIC_KDS.value
 # Stands in when the settings name no location. No real data can come for it, so any real ticket hides it.
@@ -46,7 +46,7 @@ def write_history(workspace: Workspace, tenant: Tenant, days: int, requested_by:
                 ledger.fail(batch, describe_error(error), {})
             raise
         for batch in batches:
-            ledger.succeed(batch, {}, {"rows": {table.name: written[batch.batch_id]}})
+            ledger.succeed(batch, {"rows": {table.name: written[batch.batch_id]}}, Pass({}))
     return written.total()
 
 
@@ -57,6 +57,24 @@ def remove_history(workspace: Workspace, tenant: Tenant) -> int:
         if table.relation not in warehouse.relations():
             return 0
         return warehouse.transact(lambda: warehouse.execute(f"delete from {table.sql_name}"), [table.sql_name])
+
+
+def move_history(workspace: Workspace, old_id: str, new: Tenant) -> None:
+    """Synthetic tickets are only in the warehouse, so a renamed tenant's are copied from its old one."""
+    old, table = new.model_copy(update={"id": old_id}), _table(workspace, new)
+    if not workspace.ledger.batches(old_id, last=1, source_type=SOURCE):
+        return
+    key = f"{layout.normalized_days(SOURCE, new.id)}/{table.name}.parquet"
+    columns = (
+        f"cast({literal(new.id)} as varchar(64)) as tenant_id" if c.name == "tenant_id" else quote(c.name)
+        for c in table.columns
+    )
+    with workspace.warehouse(old) as warehouse:
+        select = f"(select {', '.join(columns)} from {table.sql_name}) as moved"
+        rows = warehouse.export(select, key) if table.relation in warehouse.relations() else None
+    if rows is not None:
+        _load(workspace, new, table, key)
+    workspace.ledger.hand_over(SOURCE, old_id, new.id)
 
 
 def locations_of(tenant: Tenant) -> list[str]:
@@ -77,6 +95,12 @@ def _replace(workspace: Workspace, tenant: Tenant, table: StagingTable, batches:
         for batch in batches:
             writer.write_table(rows := arrow_table(table.columns, list(_tickets(tenant, batch))))
             written[batch.batch_id] = rows.num_rows
+    _load(workspace, tenant, table, key)
+    return written
+
+
+def _load(workspace: Workspace, tenant: Tenant, table: StagingTable, key: str) -> None:
+    """In place of the tenant's earlier synthetic tickets."""
     try:
         with workspace.warehouse(tenant) as warehouse:
             ensure_schema(workspace, tenant, warehouse, also=[SOURCE])
@@ -89,8 +113,7 @@ def _replace(workspace: Workspace, tenant: Tenant, table: StagingTable, batches:
 
             warehouse.transact(work, [table.sql_name])
     finally:
-        lake.delete([key])
-    return written
+        workspace.lake.delete([key])
 
 
 def _tickets(tenant: Tenant, batch: Batch) -> Iterator[dict[str, object]]:

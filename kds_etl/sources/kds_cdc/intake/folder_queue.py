@@ -10,8 +10,11 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
+from kds_etl.lake import Lake
 from kds_etl.ledger.records import utc_now
+from kds_etl.pipeline.intake_clock import next_moment
 from kds_etl.pipeline.uploads import is_being_written, is_ready_name, waiting_files
+from kds_etl.sources.kds_cdc.settings import SOURCE
 
 _STAMP = "%Y%m%dT%H%M%S.%f"
 _CLAIM_FILES, _CLAIM_BYTES = 5000, 512 << 20
@@ -28,13 +31,18 @@ class Claim:
 
     @property
     def at(self) -> datetime:
-        return datetime.fromisoformat(self.folder.name.removeprefix(".claim-"))
+        return datetime.fromisoformat(self.folder.name.rpartition("-")[2])
+
+    @property
+    def order(self) -> datetime:
+        """As `at`, but never earlier than the last claim's."""
+        return datetime.fromisoformat(self.folder.name.split("-")[1])
 
     def files(self) -> Iterator[tuple[Path, str, str]]:
         """Each file's path, its own name, and digits that order it among all files."""
         for path in sorted(self.folder.iterdir()):
             index, name = path.name.split("-", 1)
-            yield path, os.fsencode(name).decode(errors="replace"), f"{self.at:%Y%m%d%H%M%S%f}{index}"
+            yield path, os.fsencode(name).decode(errors="replace"), f"{self.order:%Y%m%d%H%M%S%f}{index}"
 
     def release(self) -> None:
         # Renamed first: half a claim, taken in again, would not look like the whole.
@@ -64,7 +72,7 @@ class FolderQueue:
         # Asked last, since a file goes from the queue to a claim.
         return not self.abandoned()
 
-    def claims(self, *, unattended: bool) -> Iterator[Claim]:
+    def claims(self, lake: Lake, *, unattended: bool) -> Iterator[Claim]:
         """Of the files that wait now. The caller holds the intake lock, and releases each claim."""
         for finished in self._folder.glob(".done-*"):
             shutil.rmtree(finished)
@@ -77,7 +85,8 @@ class FolderQueue:
             if is_being_written(path, unsure=unattended and status.st_mtime > time.time() - _SETTLE_SECONDS):
                 continue
             if not claim:
-                claim, count, size = Claim(self._folder / f".claim-{utc_now():{_STAMP}}"), 0, 0
+                order = next_moment(lake, SOURCE, now := utc_now())
+                claim, count, size = Claim(self._folder / f".claim-{order:{_STAMP}}-{now:{_STAMP}}"), 0, 0
                 claim.folder.mkdir()
             path.rename(claim.folder / os.fsdecode(b"%05d-%s" % (count, os.fsencode(path.name)[-240:])))
             count, size = count + 1, size + status.st_size

@@ -11,7 +11,7 @@ from datetime import datetime
 from typing import Any
 
 from kds_etl.ledger.records import fingerprint, utc_now
-from kds_etl.pipeline.curated import BUILT_NOTE
+from kds_etl.pipeline.recovery.state import load_states
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.sources.kds_cdc.control import send_control, send_snapshot_marks
 from kds_etl.sources.kds_cdc.doubts import FINDINGS_NOTE
@@ -70,10 +70,13 @@ def report_drain(workspace: Workspace, is_drained: Callable[[], bool]) -> None:
     notes = workspace.ledger.notes
     note = notes.get(SOURCE, _NOTE) or {"marked": {}, "drained": {}}
     findings = notes.by_tenant(SOURCE, FINDINGS_NOTE)
+    tenants = workspace.settings.tenants_using(SOURCE)
+    is_known = all(tenant.id in findings for tenant in tenants)
+    built = set() if is_known else {s.tenant_id for s in load_states(workspace.ledger, source_type=SOURCE) if s.built}
     needed = {}
-    for tenant in workspace.settings.tenants_using(SOURCE):
+    for tenant in tenants:
         times = [note["marked"].get(tenant.id), findings.get(tenant.id, {}).get("awaits_drain")]
-        if tenant.id not in findings and notes.get(SOURCE, BUILT_NOTE, tenant.id):
+        if tenant.id not in findings and tenant.id in built:
             # It has history whose marks have not been read yet.
             times.append(datetime.min.isoformat())  # noqa: DTZ901
         if (newest := max(filter(None, times), default="")) > note["drained"].get(tenant.id, ""):

@@ -16,6 +16,7 @@ from kds_etl.identity import IngestionMode
 from kds_etl.lake import layout
 from kds_etl.ledger.records import FailedPackage, fingerprint
 from kds_etl.pipeline.adapter import IntakeReport
+from kds_etl.pipeline.recovery.decisions import set_aside_at_intake
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.sources.kds_cdc import limits, messages
 from kds_etl.sources.kds_cdc.heartbeats import UNNAMED
@@ -237,7 +238,7 @@ class Sorter:
     def _record(self, package_id: str, reason: str, count: int, files: list[str], details: Row) -> None:
         reason = reason.encode(errors="backslashreplace").decode().replace("\0", "")
         package = FailedPackage(package_id, SOURCE, IngestionMode.CDC, None, reason, count, files, details=details)
-        self._workspace.ledger.packages.add([package])
+        set_aside_at_intake(self._workspace, package)
         self.package_ids.add(package_id)
         self._count("set_aside", count)
 

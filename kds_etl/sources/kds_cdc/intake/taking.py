@@ -58,7 +58,7 @@ def _take_from_folder(
     while time.monotonic() < give_up and not queue.waiting():
         time.sleep(_POLL_SECONDS)
     with suppress(LockTakenError), workspace.ledger.locks.hold(f"intake.{SOURCE}", wait=not request.unattended):
-        for claim in queue.claims(unattended=request.unattended):
+        for claim in queue.claims(workspace.lake, unattended=request.unattended):
             sorter = new_sorter(claim.at)
             for path, name, order in claim.files():
                 sorter.add_file(path, name, carrier=order, sequence=order, received_at=claim.at)

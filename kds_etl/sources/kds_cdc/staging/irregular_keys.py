@@ -86,10 +86,8 @@ def settle_keys(load: StagingLoad, table: StagingTable, keys_sql: str) -> Outcom
                 mark = Mark(kind, table.name, detail, utc_now(), origin, "", newest.arrival, *first.times, batch_id)
                 outcome.marks.setdefault((kind, table.name, origin, detail or "", batch_id), mark)
     _store(load, table, revised)
-    for batch_id in recounted:
-        # Its rows are right from now on. Loading it again brings its counts and packages into line.
-        checkpoints = load.context.workspace.ledger.checkpoints
-        checkpoints.rewind(SOURCE, load.context.tenant.id, Stage.LOAD_TO_STAGING, batch_id=batch_id)
+    # Their rows are right from now on. Loading them again brings their counts and packages into line.
+    load.context.redo(Stage.LOAD_TO_STAGING, recounted)
     return outcome
 
 

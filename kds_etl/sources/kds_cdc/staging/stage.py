@@ -20,16 +20,26 @@ Reasons = dict[int, str | None]
 
 
 def load_to_staging(context: StageContext) -> StageResult:
-    return staging.load_to_staging(context, _append_changes)
+    return staging.load_to_staging(context, _append_changes, by_table=True)
 
 
 def _append_changes(load: StagingLoad) -> None:
+    truncates: list[tuple[str, str, int]] = []
     if MARKS in load.incoming:
         marks = load.context.project.staging_table(SOURCE, MARKS)
         load.append(marks)
-        load.count_loaded(marks, f"count(case when kind = '{Kind.TRUNCATE}' then 1 end)")
-    tables = captured_tables(load.context.staging_tables)
-    Survey(load).run([mark for table in tables for mark in _load_table(load, table)])
+        truncates = load.warehouse.query(
+            f"""select table_name, _etl_batch_id, count(*) from {marks.sql_name}
+                where {load.in_batches} and kind = '{Kind.TRUNCATE}' group by 1, 2"""
+        )
+    evidence, only = [], load.result.only_tables
+    for table in captured_tables(load.context.staging_tables):
+        if only is None or table.name in only:
+            with load.counting(table.name):
+                for _, raw_batch_id, count in (found for found in truncates if found[0] == table.name):
+                    load.result.counts[raw_batch_id].loaded += count
+                evidence += _load_table(load, table)
+    Survey(load).run(evidence)
 
 
 def _load_table(load: StagingLoad, table: CapturedTable) -> list[Mark]:

@@ -21,7 +21,7 @@ from kds_etl.sources.kds_cdc.staging.snapshot_faults import SnapshotFaults
 from kds_etl.sources.kds_cdc.staging.snapshots import Snapshot, snapshots_in
 from kds_etl.warehouse.sql import insert_rows, literal
 
-# In the warehouse's state: the inputs that the marks were last read under, and the tables that have a truncate.
+# In the warehouse's state: the generation in which the marks were last read, and the tables that have a truncate.
 _SURVEYED, _TRUNCATED = f"surveyed:{SOURCE}", f"truncated:{SOURCE}"
 _ROWS_PER_INSERT = 500
 
@@ -32,13 +32,14 @@ class Survey:
         self._marks_table, self._cutoffs_table = (
             load.context.project.staging_table(SOURCE, n) for n in (MARKS, CUTOFFS)
         )
+        self._generation = str(load.context.state.generation)
         self._tables = captured_tables(load.context.staging_tables)
 
     def run(self, new_marks: list[Mark]) -> None:
         """A load that brings no mark, as nearly all do, costs nothing here."""
         load = self._load
         has_marks = new_marks or {self._marks_table.name, self._cutoffs_table.name} & {*load.incoming, *load.repeated}
-        if not has_marks and load.state[_SURVEYED] == self._context.inputs:
+        if not has_marks and load.state[_SURVEYED] == self._generation:
             new_marks = self._across_truncates(load.tables)
             if not new_marks:
                 return
@@ -48,7 +49,7 @@ class Survey:
             for row in load.warehouse.query(f"select {MARK_COLUMNS}, _etl_batch_id from {self._marks_table.sql_name}")
         ]
         snapshots = snapshots_in(marks)
-        load.state[_SURVEYED] = self._context.inputs
+        load.state[_SURVEYED] = self._generation
         findings = self._update_cutoffs(marks, snapshots)
         self._add_marks(crossing := self._across_truncates([table.staging for table in self._tables]))
         restarted = [(m.origin, m.committed_at or m.seen_at) for m in marks + crossing if m.kind == Kind.RESTART]

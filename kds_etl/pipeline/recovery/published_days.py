@@ -1,0 +1,46 @@
+"""Which files each published table should have, kept small, and which of them are gone."""
+
+from collections.abc import Iterable
+from datetime import date
+
+from kds_etl.lake import Lake, layout
+from kds_etl.pipeline.recovery.state import SourceState
+
+# A day is its ordinal. These stand for the file of the rows with no service date, and of a table that has no days.
+NO_DAY, WHOLE_TABLE = 0, -1
+
+
+def number(day: date | None) -> int:
+    return day.toordinal() if day else NO_DAY
+
+
+def day_of(day_number: int) -> date | None:
+    return date.fromordinal(day_number) if day_number > NO_DAY else None
+
+
+def published(state: SourceState, table: str) -> set[int]:
+    return {day for first, last in state.published.get(table, ()) for day in range(first, last + 1)}
+
+
+def set_published(state: SourceState, table: str, days: Iterable[int]) -> None:
+    ranges: list[tuple[int, int]] = []
+    for day in sorted(days):
+        first = ranges.pop()[0] if ranges and ranges[-1][1] == day - 1 else day
+        ranges.append((first, day))
+    state.published[table] = ranges
+    state.unpublished.pop(table, None)
+
+
+def missing_files(lake: Lake, state: SourceState, tables: Iterable[str]) -> dict[str, list[int]]:
+    missing = {}
+    for table in (table for table in tables if state.published.get(table)):
+        found = set(lake.keys(layout.published(table, state.tenant_id)))
+        if gone := sorted(day for day in published(state, table) if _key(table, state.tenant_id, day) not in found):
+            missing[table] = gone
+    return missing
+
+
+def _key(table: str, tenant_id: str, day: int) -> str:
+    if day == WHOLE_TABLE:
+        return layout.published_file(table, tenant_id)
+    return layout.published_day(table, tenant_id, day_of(day))
