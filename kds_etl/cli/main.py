@@ -6,7 +6,23 @@ import sys
 
 import click
 
-from kds_etl.cli import develop, dismiss, failed, files, inspect, on_call, recover, rename_tenant, report, run, settle, setup, simulate, upkeep, verify
+from kds_etl.cli import (
+    develop,
+    dismiss,
+    failed,
+    files,
+    inspect,
+    on_call,
+    recover,
+    rename_tenant,
+    report,
+    run,
+    settle,
+    setup,
+    simulate,
+    upkeep,
+    verify,
+)
 from kds_etl.errors import KdsEtlError, UsageError, root_message
 
 

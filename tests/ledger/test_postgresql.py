@@ -16,6 +16,8 @@ from kds_etl.ledger.database import VERSION_TABLE
 from kds_etl.ledger.locks import LockTakenError
 from kds_etl.ledger.records import FailedPackage, Partition
 from kds_etl.ledger.tables import metadata
+from tests.support.changes import ticket
+from tests.support.site import tenant
 
 _HOLDER = """
 import sys, pathlib, kds_etl.ledger
@@ -90,3 +92,17 @@ def test_a_batch_cannot_succeed_after_its_lock_went_with_the_connection(ledger, 
                 ledger.succeed(batch, {}, {})
     with ledger.locks.hold("tenant", wait=False):
         assert [batch.status for batch in ledger.batches("acme")] == ["running"]
+
+
+def test_recover_moves_a_workspace_from_sqlite(new_site, url):
+    site = new_site(tenant())
+    site.send([ticket("c", 1, 1), ticket("c", 2, 2, fired_at="soon"), "junk"])
+    site.run()
+    site.cli("failed", "dismiss", next(package.id for package in site.failed() if package.tenant_id))
+    site.configure(f'ledger = "{url}"\n{tenant()}')
+    assert "kds_cdc, acme: 1 raw batch" in site.cli("recover").out
+    site.edit("dbt_project/models/kds_cdc/_sources.yml", "kind, data_type: varchar(256)", "kind, data_type: text")
+    site.send([ticket("c", 3, 3)])
+    site.run()
+    assert (len(site.published("kds_tickets")), [package.tenant_id for package in site.failed()]) == (2, [None])
+    site.cli("status")

@@ -1,5 +1,6 @@
 """A workspace of release 0.1.0, whose owner edited the sources file, needs no step beyond `init --upgrade`."""
 
+import shutil
 import tarfile
 from decimal import Decimal
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from kds_etl.sources.registry import REGISTRY
+from tests.support.mishaps import lose_ledger
 from tests.support.site import Site
 from tests.upgrade.make_workspace import SETTINGS
 
@@ -38,3 +40,14 @@ def test_it_opens_whole_and_its_history_is_put_in_order(site):
     assert site.before == [("1",), ("2",), ("3",)]
     assert "_sources.yml: edited here, so left alone" in site.upgraded
     assert_whole(site)
+
+
+def test_it_can_then_be_recovered_from_its_lake_alone(site, new_site):
+    copy = new_site(SETTINGS.partition("\n")[2], like=site.root)
+    copy.cli("compact")
+    lose_ledger(copy)
+    for folder in ("warehouse", "lake/normalized", "lake/curated"):
+        shutil.rmtree(copy.root / "data" / folder)
+    assert "kds-etl recover" in copy.cli("query", "--tenant", "acme", "select 1", status=1).err
+    copy.cli("recover")
+    assert_whole(copy)

@@ -1,41 +1,24 @@
 """A run that dies at any write, or races another, loses and doubles nothing."""
 
-import contextlib
 import subprocess
 import sys
 from itertools import count
 
 import pytest
 
-from kds_etl.lake.folder import FolderLake
-from kds_etl.ledger import Ledger
-from kds_etl.ledger.packages import Packages
 from kds_etl.ledger.records import Partition
 from kds_etl.pipeline import runner
 from kds_etl.pipeline.recovery.planning import pending_partitions
 from kds_etl.pipeline.recovery.start import end_all_abandoned
 from kds_etl.pipeline.recovery.state import load_state
-from kds_etl.sources.kds_cdc.intake.folder_queue import Claim
 from kds_etl.warehouse import duckdb, duckdb_file
 from tests.support.changes import service, ticket
+from tests.support.mishaps import WRITES, dying_after
 from tests.support.site import COMMAND, tenant
 
 CHANGES = service(8)
 FIRST, SECOND = CHANGES[::2], [*CHANGES[1::2], CHANGES[0], "junk", ticket("c", 99, 1, fired_at="soon")]
 TABLES = ("kds_stations", "kds_tickets", "kds_ticket_items", "kds_ticket_history")
-WRITES = [
-    (FolderLake, "put_file"),
-    (FolderLake, "delete"),
-    (Packages, "add"),
-    (Claim, "release"),
-    (Ledger, "start"),
-    (Ledger, "succeed"),
-    (duckdb.DuckDbWarehouse, "transact"),
-]
-
-
-class Killed(BaseException):
-    pass
 
 
 def outcome(site):
@@ -69,31 +52,10 @@ def expected(new_site, half_loaded):
     return outcome(site)
 
 
-@contextlib.contextmanager
-def dying_after(writes):
-    """The process dies once it has made that many writes. Like a killed one, it cannot record its failure."""
-    made = count(1)
-
-    def counted(write):
-        def wrapper(*arguments, **options):
-            result = write(*arguments, **options)
-            if next(made) == writes:
-                raise Killed
-            return result
-
-        return wrapper
-
-    with pytest.MonkeyPatch.context() as patch:
-        for owner, name in WRITES:
-            patch.setattr(owner, name, counted(getattr(owner, name)))
-        patch.setattr(runner, "record_failure", lambda *_: None)
-        yield
-
-
 def test_a_death_after_each_write_is_finished_by_the_next_run(new_site, half_loaded, expected):
     for writes in count(1):
         site = new_site(tenant(), like=half_loaded)
-        with dying_after(writes), contextlib.suppress(Killed):
+        with dying_after(writes, WRITES):
             site.run()
             break
         end_all_abandoned(site.workspace)
