@@ -108,27 +108,27 @@ def _models(workspace: Workspace, engine: str) -> str:
 
 
 def _history(workspace: Workspace, registry: Registry, tenant: Tenant) -> str:
-    for found in _assessments(workspace, registry, tenant, Depth.JOURNAL):
+    for found in _assessments(workspace, registry, tenant, Depth.JOURNAL).values():
         if found.stop:
             raise KdsEtlError(found.stop)
     return "the ledger and the lake belong together"
 
 
 def _warehouse(workspace: Workspace, registry: Registry, tenant: Tenant) -> str:
-    for found in _assessments(workspace, registry, tenant, Depth.REDSHIFT):
+    holds = "its next run will create it"
+    if tenant.engine != "duckdb" or duckdb_file(workspace.root, tenant.id).exists():
+        with workspace.warehouse(tenant, read_only=True) as warehouse:
+            state = stored_state(warehouse)
+            holds = f"{len(state.relations if state else warehouse.relations())} tables and views"
+    for source_type, found in _assessments(workspace, registry, tenant, Depth.REDSHIFT).items():
         if found.lacks_rows:
-            raise KdsEtlError("It lacks rows that the ledger says were loaded.")
-    if tenant.engine == "duckdb" and not duckdb_file(workspace.root, tenant.id).exists():
-        return "its next run will create it"
-    with workspace.warehouse(tenant, read_only=True) as warehouse:
-        state = stored_state(warehouse)
-        return f"{len(state.relations if state else warehouse.relations())} tables and views"
+            raise KdsEtlError(f"It lacks the rows of {source_type} that the ledger says were loaded.")
+    return holds
 
 
-def _assessments(workspace: Workspace, registry: Registry, tenant: Tenant, depth: Depth) -> Iterator[Assessment]:
-    for adapter in (adapter for adapter in registry if tenant.uses(adapter.source_type)):
-        observer = Observer(workspace, adapter, tenant.id)
-        yield assess(observer.state(tenant.id), observer.observe(tenant, None, depth))
+def _assessments(workspace: Workspace, registry: Registry, tenant: Tenant, depth: Depth) -> dict[str, Assessment]:
+    observers = {a.source_type: Observer(workspace, a, tenant.id) for a in registry if tenant.uses(a.source_type)}
+    return {name: assess(o.state(tenant.id), o.observe(tenant, None, depth)) for name, o in observers.items()}
 
 
 def _redshift(workspace: Workspace, name: str, settings: Redshift, *, has_lake: bool) -> Iterator[Finding]:

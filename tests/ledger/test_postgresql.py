@@ -14,7 +14,7 @@ from kds_etl.identity import Stage
 from kds_etl.ledger import open_ledger
 from kds_etl.ledger.database import VERSION_TABLE
 from kds_etl.ledger.locks import LockTakenError
-from kds_etl.ledger.records import FailedPackage, Partition
+from kds_etl.ledger.records import FailedPackage, Partition, Pass
 from kds_etl.ledger.tables import metadata
 from tests.support.changes import ticket
 from tests.support.site import tenant
@@ -89,7 +89,7 @@ def test_a_batch_cannot_succeed_after_its_lock_went_with_the_connection(ledger, 
         )
         for _ in range(2):
             with pytest.raises(KdsEtlError, match="lock tenant was lost"):
-                ledger.succeed(batch, {}, {})
+                ledger.succeed(batch, {}, Pass({}))
     with ledger.locks.hold("tenant", wait=False):
         assert [batch.status for batch in ledger.batches("acme")] == ["running"]
 

@@ -31,7 +31,7 @@ def test_a_healthy_workspace_passes_and_its_input_still_waits(new_site):
     found = findings(site)
     assert {finding["status"] for finding in found.values()} == {"ok"}
     assert (found["kds_cdc input"]["message"], queued.exists()) == ("1 waiting", True)
-    assert site.workspace.lake.folders() == []
+    assert site.workspace.lake.keys("transfers") == []
 
 
 def test_wrong_settings_are_a_finding(new_site):

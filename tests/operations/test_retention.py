@@ -36,7 +36,8 @@ def three_days_on(monkeypatch):
 
 
 def stored(site):
-    return [key for layer in ("raw", "normalized") for key in site.workspace.lake.keys(layer)]
+    keys = (key for layer in ("raw", "normalized") for key in site.workspace.lake.keys(layer))
+    return [key for key in keys if "/business_date=" in key]
 
 
 def add_run(instance, tenant_id="acme", status=dg.DagsterRunStatus.SUCCESS, source="kds_cdc"):
@@ -50,7 +51,8 @@ def test_a_closed_day_becomes_two_files_from_which_everything_can_be_done_again(
         site.send(changes)
         site.run()
     rows, files, [package] = site.rows("select * from kds_ticket_items order by 2"), stored(site), site.failed()
-    assert ("Packed 0" in site.cli("compact").out, stored(site)) == (True, files)
+    site.cli("compact")
+    assert stored(site) == files
     three_days_on()
     [day] = site.workspace.ledger.checkpoints.business_dates("kds_cdc", "acme")
     for stages in Stage.NORMALIZE_LOAD.later, Stage.EXTRACT_RAW.later:

@@ -92,8 +92,8 @@ def test_another_days_success_does_not_clear_a_failure_and_each_kill_backs_off_l
     site.send([ticket("c", 2, 2)])
     site.intake()
     site.run_stages(today)
-    [problem] = site.problems()
-    assert "on attempt 2: Its process ended" in problem.message
+    problem, late = site.problems()
+    assert ("on attempt 2: Its process ended" in problem.message, late.kind) == (True, "late")
     assert pending_partitions(site.workspace, site.registry["kds_cdc"], unattended=True) == []
     site.run()
     assert site.problems() == []
