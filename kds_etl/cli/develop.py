@@ -15,11 +15,11 @@ from kds_etl.cli.options import open_workspace, tenant_option
 @click.option("--port", type=click.IntRange(1, 65535), default=3000, show_default=True)
 def dev(port: int) -> None:
     """Start the Dagster UI and daemon on 127.0.0.1, with the sensors on."""
+    from kds_etl.operations import heartbeat
     from kds_etl.orchestration.documentation import Documentation
     from kds_etl.orchestration.instance import dagster_home, open_instance
     from kds_etl.orchestration.partitions import sync_tenants
     from kds_etl.orchestration.reloading import reload_on_changes
-    from kds_etl.pipeline import heartbeat
     from kds_etl.sources.registry import REGISTRY
 
     workspace = open_workspace()
@@ -51,7 +51,7 @@ def dev(port: int) -> None:
 @click.argument("arguments", metavar="-- ARGS", nargs=-1, required=True, type=click.UNPROCESSED)
 def dbt(tenant_id: str, arguments: tuple[str, ...]) -> None:
     """Run plain dbt on a tenant's staging data, into a development schema."""
-    from kds_etl.pipeline.dbt.development import run_dbt
+    from kds_etl.operations.dbt_development import run_dbt
 
     workspace = open_workspace()
     sys.exit(min(abs(run_dbt(workspace, workspace.settings.tenant(tenant_id), arguments)), 1))

@@ -14,7 +14,7 @@ from kds_etl.cli.output import print_csv, print_json, print_table
 @click.argument("sql")
 def query(tenant_id: str, form: str, sql: str) -> None:
     """Run read-only SQL on a tenant's warehouse."""
-    from kds_etl.pipeline.reading import read_rows
+    from kds_etl.pipeline.readers import read_rows
 
     workspace = open_workspace()
     columns, rows = read_rows(workspace, workspace.settings.tenant(tenant_id), sql)

@@ -24,10 +24,9 @@ if TYPE_CHECKING:
 )
 def status(tenant_id: str | None, as_json: bool, notify: bool, forget_silent: bool) -> None:
     """Show how each tenant and source is doing. Exits with 1 if something needs attention."""
-    from kds_etl.operations import webhook
+    from kds_etl.operations import heartbeat, webhook
     from kds_etl.operations.disk import disk_problems
     from kds_etl.operations.status import Status, source_status
-    from kds_etl.pipeline import heartbeat
     from kds_etl.sources.registry import REGISTRY
 
     workspace = open_workspace()
@@ -95,8 +94,8 @@ def trace(ticket_id: str, tenant_id: str, location_id: str | None, as_json: bool
 
     TICKET is its ticket_id in curated.kds_tickets or curated.kitchen_tickets.
     """
-    from kds_etl.pipeline.reading import require_whole
-    from kds_etl.pipeline.tracing import Ticket
+    from kds_etl.pipeline.readers import require_whole
+    from kds_etl.pipeline.trace import Ticket
     from kds_etl.sources.registry import REGISTRY
 
     workspace = open_workspace()

@@ -8,7 +8,7 @@ from shlex import quote
 from typing import Any
 
 from kds_etl.demo.scenario import BRINK_TENANT
-from kds_etl.pipeline.reading import read_rows
+from kds_etl.pipeline.readers import read_rows
 from kds_etl.pipeline.workspace import Workspace
 
 # A station stands out when more than this share of its tickets is late.

@@ -15,12 +15,12 @@ from kds_etl.pipeline.adapter import Adapter
 from kds_etl.pipeline.recovery.assess import Assessment, assess
 from kds_etl.pipeline.recovery.observe import Depth, Observer
 from kds_etl.pipeline.registry import Registry
-from kds_etl.pipeline.state import stored_state
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.settings.models import EMBEDDED, Tenant
 from kds_etl.settings.production import Redshift, is_postgresql, is_s3
 from kds_etl.warehouse import duckdb_file
 from kds_etl.warehouse.sql import Column, quote
+from kds_etl.warehouse.state import stored_state
 
 # No tenant's id starts with an underscore.
 _NO_TENANT = "_doctor"

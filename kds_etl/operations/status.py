@@ -7,13 +7,13 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
+from kds_etl.dbt.project import Project
 from kds_etl.errors import KdsEtlError
 from kds_etl.identity import Stage
 from kds_etl.ledger.records import utc_now
-from kds_etl.pipeline import heartbeat
+from kds_etl.operations import heartbeat
 from kds_etl.pipeline.adapter import Adapter, Problem
-from kds_etl.pipeline.dbt.project import Project
-from kds_etl.pipeline.intake import last_attempt
+from kds_etl.pipeline.intake.attempts import last_attempt
 from kds_etl.pipeline.recovery import ownership
 from kds_etl.pipeline.recovery.assess import assess
 from kds_etl.pipeline.recovery.decisions import not_dismissed

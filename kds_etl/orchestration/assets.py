@@ -7,6 +7,7 @@ from typing import Any
 
 import dagster as dg
 
+from kds_etl.dbt.project import Project
 from kds_etl.errors import KdsEtlError
 from kds_etl.identity import Stage
 from kds_etl.orchestration import reporting
@@ -15,8 +16,7 @@ from kds_etl.orchestration.partitions import partition_of, partitions_definition
 from kds_etl.orchestration.resources import Pipeline
 from kds_etl.orchestration.specs import LAYERS, stage_specs
 from kds_etl.pipeline.adapter import Adapter
-from kds_etl.pipeline.dbt.project import Project
-from kds_etl.pipeline.executor import RolledBackError
+from kds_etl.pipeline.executor.transaction import RolledBackError
 
 Result = dg.MaterializeResult[Any] | dg.AssetCheckResult
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from kds_etl.errors import KdsEtlError
 from kds_etl.identity import Trigger
 from kds_etl.pipeline.adapter import Adapter, CatchUp, IntakeRequest
-from kds_etl.pipeline.intake import run_intake
+from kds_etl.pipeline.intake.attempts import run_intake
 from kds_etl.pipeline.recovery.planning import pending_partitions
 from kds_etl.pipeline.registry import Registry
 from kds_etl.pipeline.workspace import Workspace

@@ -12,9 +12,9 @@ from typing import Any
 
 import dagster as dg
 
+from kds_etl.dbt.manifest import relation_of
+from kds_etl.dbt.project import Project
 from kds_etl.orchestration.specs import accept_previews, asset_key
-from kds_etl.pipeline.dbt.manifest import relation_of
-from kds_etl.pipeline.dbt.project import Project
 
 
 class Documentation:
@@ -65,7 +65,7 @@ def _with_origins(description: str | None, parents: Sequence[Sequence[str]]) -> 
 def _describe(project: Project, manifest_path: Path) -> dict[str, dict[str, Any]]:
     from dagster_dbt import DagsterDbtTranslator
 
-    from kds_etl.pipeline.dbt.lineage import column_lineage
+    from kds_etl.dbt.lineage import column_lineage
 
     accept_previews()
     manifest, lineage = json.loads(manifest_path.read_bytes()), column_lineage(project)

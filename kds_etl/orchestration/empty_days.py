@@ -18,7 +18,7 @@ import dagster as dg
 from kds_etl.ledger.records import Partition, utc_now
 from kds_etl.orchestration.partitions import partition_key
 from kds_etl.orchestration.sensors import EVERY_TURN_SECONDS
-from kds_etl.pipeline import inbox
+from kds_etl.pipeline.intake import inbox
 from kds_etl.pipeline.registry import Registry
 from kds_etl.pipeline.workspace import Workspace
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import dagster as dg
 
+from kds_etl.dbt.project import Project
 from kds_etl.identity import Stage
 from kds_etl.ledger.records import Batch, Counts
 from kds_etl.pipeline.adapter import StageResult
-from kds_etl.pipeline.dbt.project import Project
 
 Outcome = Sequence[tuple[Batch, StageResult]]
 

@@ -11,7 +11,7 @@ from kds_etl.ledger.records import Batch, Partition
 from kds_etl.orchestration.liveness import marked_alive
 from kds_etl.orchestration.partitions import PULL_TAG, REQUESTER_TAG, TRIGGER_TAG
 from kds_etl.pipeline.adapter import Adapter, StageResult
-from kds_etl.pipeline.executor import CuratedExecutor
+from kds_etl.pipeline.executor.transaction import CuratedExecutor
 from kds_etl.pipeline.registry import Registry
 from kds_etl.pipeline.runner import PartitionRun, RunRequest
 from kds_etl.pipeline.workspace import Workspace

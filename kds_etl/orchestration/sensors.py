@@ -7,12 +7,12 @@ import dagster as dg
 
 from kds_etl.errors import KdsEtlError
 from kds_etl.identity import Trigger
+from kds_etl.operations import heartbeat
 from kds_etl.operations.webhook import notify
 from kds_etl.orchestration.liveness import fail_abandoned_runs, is_backing_off
 from kds_etl.orchestration.partitions import LANE_TAG, lane, partition_key, run_tags, sync_tenants
-from kds_etl.pipeline import heartbeat
 from kds_etl.pipeline.adapter import Adapter, IntakeRequest
-from kds_etl.pipeline.intake import run_intake
+from kds_etl.pipeline.intake.attempts import run_intake
 from kds_etl.pipeline.recovery.planning import pending_partitions, tenants_to_inspect
 from kds_etl.pipeline.recovery.start import end_all_abandoned
 from kds_etl.pipeline.registry import Registry

@@ -4,10 +4,10 @@ import warnings
 
 import dagster as dg
 
+from kds_etl.dbt.project import SETTINGS_SOURCE, Model, Project
 from kds_etl.identity import Stage
 from kds_etl.ledger.records import fingerprint
 from kds_etl.pipeline.adapter import Adapter
-from kds_etl.pipeline.dbt.project import SETTINGS_SOURCE, Model, Project
 
 LAYERS = dict(zip(Stage, ("raw", "normalized", "staging", "curated", "published"), strict=True))
 

@@ -18,11 +18,11 @@ from sqlalchemy.exc import OperationalError
 
 from kds_etl.errors import KdsEtlError, UsageError
 from kds_etl.ledger.records import Batch, Counts, Partition
+from kds_etl.operations import heartbeat
 from kds_etl.operations.webhook import notify
 from kds_etl.orchestration.launcher import Launcher, RunFailure
-from kds_etl.pipeline import heartbeat
 from kds_etl.pipeline.adapter import Adapter, IntakeRequest, StageResult
-from kds_etl.pipeline.intake import run_intake
+from kds_etl.pipeline.intake.attempts import run_intake
 from kds_etl.pipeline.recovery.planning import pending_partitions, tenants_to_inspect
 from kds_etl.pipeline.recovery.start import record_failed_run
 from kds_etl.pipeline.workspace import Workspace

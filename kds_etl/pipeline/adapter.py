@@ -9,14 +9,14 @@ from enum import StrEnum
 from typing import Any
 from urllib.parse import urlencode
 
+from kds_etl.dbt.project import Project, StagingTable
 from kds_etl.identity import Stage
 from kds_etl.lake import Lake
 from kds_etl.ledger.records import Batch, Counts, FailedPackage, Partition, RawBatch
-from kds_etl.pipeline.dbt.project import Project, StagingTable
-from kds_etl.pipeline.executor import CuratedExecutor
-from kds_etl.pipeline.inbox import Arrival
+from kds_etl.pipeline.executor.transaction import CuratedExecutor
+from kds_etl.pipeline.intake.inbox import Arrival
 from kds_etl.pipeline.recovery.state import SourceState
-from kds_etl.pipeline.tracing import Ticket, TraceStep
+from kds_etl.pipeline.trace import Ticket, TraceStep
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.settings.loading import SourceSections
 from kds_etl.settings.models import Tenant

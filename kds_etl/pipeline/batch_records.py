@@ -6,7 +6,7 @@ from typing import Literal
 from kds_etl.identity import Stage
 from kds_etl.ledger.records import Batch, FailedPackage, Pass, RawBatch, fingerprint, utc_now
 from kds_etl.pipeline.adapter import Adapter, SetAside, StageContext, StageResult
-from kds_etl.pipeline.executor import RolledBackError
+from kds_etl.pipeline.executor.transaction import RolledBackError
 from kds_etl.pipeline.recovery import backoff
 from kds_etl.pipeline.recovery.apply import apply, note_manifest
 from kds_etl.pipeline.recovery.assess import assess

@@ -1,18 +1,18 @@
 """staging_to_curated: decides what each of a source's models must replace, and hands that to the executor."""
 
 from kds_etl.counting import counted
+from kds_etl.dbt.project import SETTINGS_SOURCE, Model
 from kds_etl.identity import Stage
 from kds_etl.pipeline.adapter import StageContext, StageResult
-from kds_etl.pipeline.dbt.project import SETTINGS_SOURCE, Model
-from kds_etl.pipeline.executor import Target, TargetReport
+from kds_etl.pipeline.executor.schema import SchemaPlan, bind_absent
+from kds_etl.pipeline.executor.targets import checks_for, scoped_target, whole_target, written_table
+from kds_etl.pipeline.executor.transaction import Target, TargetReport
 from kds_etl.pipeline.recovery import restore_detection
 from kds_etl.pipeline.recovery.state import Phase
-from kds_etl.pipeline.schema import SchemaPlan, bind_absent
 from kds_etl.pipeline.staging import tables_with_rows
-from kds_etl.pipeline.state import WarehouseState
-from kds_etl.pipeline.targets import checks_for, scoped_target, whole_target, written_table
 from kds_etl.warehouse import Warehouse
 from kds_etl.warehouse.sql import fill, literals
+from kds_etl.warehouse.state import WarehouseState
 
 # A key in the details of a batch that left its work to a later one.
 DEFERRED = "deferred"

@@ -6,9 +6,9 @@ from contextlib import closing, contextmanager
 from functools import cache
 from typing import TYPE_CHECKING
 
+from kds_etl.dbt.project import StagingTable
 from kds_etl.lake import layout
 from kds_etl.pipeline.adapter import StageContext
-from kds_etl.pipeline.dbt.project import StagingTable
 from kds_etl.warehouse.local import connect, workbench
 from kds_etl.warehouse.sql import Column, casts, literal, names, no_rows
 

@@ -3,14 +3,14 @@
 from collections import defaultdict
 from datetime import date
 
+from kds_etl.dbt.project import Model
 from kds_etl.lake import layout
 from kds_etl.pipeline.adapter import StageContext, StageResult
-from kds_etl.pipeline.dbt.project import Model
 from kds_etl.pipeline.recovery import published_days, restore_detection
 from kds_etl.pipeline.recovery.state import save_state
-from kds_etl.pipeline.state import UNPUBLISHED, WarehouseState
 from kds_etl.warehouse import Warehouse
 from kds_etl.warehouse.sql import Column, literals
+from kds_etl.warehouse.state import UNPUBLISHED, WarehouseState
 
 
 def curated_to_s3(context: StageContext) -> StageResult:

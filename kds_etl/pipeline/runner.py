@@ -8,10 +8,10 @@ from typing import TypeVar
 from kds_etl.identity import Stage, Trigger
 from kds_etl.lake import layout, packs
 from kds_etl.ledger.records import Batch, Counts, Partition, RawBatch
-from kds_etl.pipeline import inbox
 from kds_etl.pipeline.adapter import PIECE_SIZE, Adapter, StageContext, StageFunction, StageResult
 from kds_etl.pipeline.batch_records import record_failure, record_success
-from kds_etl.pipeline.executor import CuratedExecutor
+from kds_etl.pipeline.executor.transaction import CuratedExecutor
+from kds_etl.pipeline.intake import inbox
 from kds_etl.pipeline.recovery import backoff, lost_raw
 from kds_etl.pipeline.recovery.actions import Redo
 from kds_etl.pipeline.recovery.apply import apply

@@ -5,19 +5,19 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
+from kds_etl.dbt.project import StagingTable
 from kds_etl.errors import KdsEtlError
 from kds_etl.identity import Stage
 from kds_etl.lake import layout
 from kds_etl.ledger.records import Counts
 from kds_etl.pipeline.adapter import StageContext, StageResult
-from kds_etl.pipeline.dbt.project import StagingTable
+from kds_etl.pipeline.executor.schema import recreate_sql
 from kds_etl.pipeline.normalized import normalized_files
 from kds_etl.pipeline.recovery import restore_detection
 from kds_etl.pipeline.recovery.state import Phase
-from kds_etl.pipeline.schema import recreate_sql
-from kds_etl.pipeline.state import WarehouseState, run_all
 from kds_etl.warehouse import Warehouse
 from kds_etl.warehouse.sql import Statement, literals, names, quote
+from kds_etl.warehouse.state import WarehouseState, run_all
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ from contextlib import AbstractContextManager, closing, contextmanager, nullcont
 from functools import cached_property
 from pathlib import Path
 
+from kds_etl.dbt.compiler import Compiler
+from kds_etl.dbt.project import Project
 from kds_etl.lake import Lake, open_lake
 from kds_etl.ledger import Ledger, open_ledger
-from kds_etl.pipeline.dbt.compiler import Compiler
-from kds_etl.pipeline.dbt.project import Project
 from kds_etl.private_files import make_private
 from kds_etl.settings.models import Settings, Tenant
 from kds_etl.warehouse import Warehouse, open_warehouse

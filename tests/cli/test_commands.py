@@ -6,7 +6,7 @@ import pytest
 
 from kds_etl.identity import Stage
 from kds_etl.ledger.records import utc_now
-from kds_etl.pipeline import inbox
+from kds_etl.pipeline.intake import inbox
 from tests.support.changes import postgres, ticket
 from tests.support.site import tenant
 

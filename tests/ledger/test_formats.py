@@ -10,8 +10,8 @@ from kds_etl.lake import open_lake
 from kds_etl.ledger import open_ledger
 from kds_etl.ledger.database import FORMAT_VERSION, VERSION_TABLE
 from kds_etl.ledger.tables import metadata
-from kds_etl.pipeline.state import WarehouseState, run_all
 from kds_etl.warehouse.duckdb import DuckDbWarehouse
+from kds_etl.warehouse.state import WarehouseState, run_all
 
 
 def test_the_migrations_give_the_tables_that_the_code_uses(tmp_path):

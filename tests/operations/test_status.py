@@ -7,8 +7,8 @@ import pytest
 from kds_etl.errors import KdsEtlError, PermanentError
 from kds_etl.ledger import records
 from kds_etl.ledger.records import Partition
-from kds_etl.pipeline import heartbeat
-from kds_etl.pipeline.executor import CuratedExecutor
+from kds_etl.operations import heartbeat
+from kds_etl.pipeline.executor.transaction import CuratedExecutor
 from kds_etl.warehouse import duckdb_file
 from tests.support.changes import postgres, ticket
 from tests.support.site import tenant

@@ -6,7 +6,7 @@ from itertools import count
 import pytest
 from lxml import html
 
-from kds_etl.pipeline.reading import reading
+from kds_etl.pipeline.readers import reading
 from kds_etl.report.figures import Period
 from kds_etl.report.findings import needing_attention
 from kds_etl.report.queries import read_figures

@@ -17,8 +17,8 @@ from kds_etl.cli.main import main
 from kds_etl.identity import Stage, Trigger
 from kds_etl.operations.status import source_status
 from kds_etl.pipeline.adapter import IntakeRequest
-from kds_etl.pipeline.intake import run_intake
-from kds_etl.pipeline.reading import read_rows
+from kds_etl.pipeline.intake.attempts import run_intake
+from kds_etl.pipeline.readers import read_rows
 from kds_etl.pipeline.recovery.observe import Depth
 from kds_etl.pipeline.recovery.planning import pending_partitions
 from kds_etl.pipeline.runner import PartitionRun, RunRequest

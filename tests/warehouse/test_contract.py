@@ -15,7 +15,7 @@ import pytest
 
 from kds_etl.errors import KdsEtlError
 from kds_etl.lake import open_lake
-from kds_etl.pipeline.executor import CuratedExecutor, RolledBackError, Target
+from kds_etl.pipeline.executor.transaction import CuratedExecutor, RolledBackError, Target
 from kds_etl.settings.models import Settings, Tenant
 from kds_etl.sources.registry import REGISTRY
 from kds_etl.warehouse import open_warehouse

@@ -13,8 +13,8 @@ from kds_etl.ledger.records import Counts, Decision
 from kds_etl.pipeline.recovery import actions, published_days
 from kds_etl.pipeline.recovery.journal import Entry, Journal, Manifest
 from kds_etl.pipeline.recovery.state import NO_TENANT, Phase, SourceState, Stamp, save_state
-from kds_etl.pipeline.state import WarehouseState, run_all
 from kds_etl.pipeline.workspace import Workspace
+from kds_etl.warehouse.state import WarehouseState, run_all
 
 
 def apply(workspace: Workspace, state: SourceState, action: actions.Action) -> None:

@@ -8,11 +8,11 @@ from kds_etl.ledger.records import RawBatch
 from kds_etl.pipeline.adapter import StageContext, StageResult
 from kds_etl.pipeline.normalized import NormalizedWriter, normalized_files
 from kds_etl.pipeline.recovery.state import SourceState
-from kds_etl.pipeline.state import stored_state
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.settings.models import Tenant
 from kds_etl.warehouse.local import workbench
 from kds_etl.warehouse.sql import literal, literals, quote
+from kds_etl.warehouse.state import stored_state
 
 _RECENT_DAYS = 2
 _AS_STORED = "hive_partitioning = false, union_by_name = true"

@@ -6,22 +6,22 @@ from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from enum import IntEnum, StrEnum
 
+from kds_etl.dbt.project import Project
 from kds_etl.errors import KdsEtlError
 from kds_etl.identity import Stage
 from kds_etl.lake import layout
 from kds_etl.ledger.locks import LockTakenError
 from kds_etl.ledger.records import utc_now
-from kds_etl.pipeline import inbox
 from kds_etl.pipeline.adapter import Adapter
-from kds_etl.pipeline.dbt.project import Project
+from kds_etl.pipeline.intake import inbox
 from kds_etl.pipeline.recovery import lost_raw, published_days
 from kds_etl.pipeline.recovery.journal import Journal
 from kds_etl.pipeline.recovery.restore_detection import file_signature, is_stale, read_stamps
 from kds_etl.pipeline.recovery.state import Phase, SourceState, Stamp, Versions, load_states
 from kds_etl.pipeline.recovery.versions import current_versions
-from kds_etl.pipeline.state import stored_state
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.settings.models import Tenant
+from kds_etl.warehouse.state import stored_state
 
 
 class Depth(IntEnum):

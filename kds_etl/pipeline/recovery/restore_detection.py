@@ -4,10 +4,10 @@ from contextlib import suppress
 
 from kds_etl.errors import KdsEtlError
 from kds_etl.pipeline.recovery.state import SourceState, Stamp
-from kds_etl.pipeline.state import WarehouseState
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.settings.models import Tenant
 from kds_etl.warehouse import duckdb_file
+from kds_etl.warehouse.state import WarehouseState
 
 _COMMITS = "stamp:"
 

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
+from kds_etl.dbt.project import Project
 from kds_etl.errors import KdsEtlError
 from kds_etl.identity import IngestionMode, Stage
 from kds_etl.lake import layout
 from kds_etl.ledger.locks import LockTakenError
 from kds_etl.ledger.records import Partition
 from kds_etl.pipeline.adapter import Adapter
-from kds_etl.pipeline.dbt.project import Project
 from kds_etl.pipeline.recovery import backoff
 from kds_etl.pipeline.recovery.actions import Adopt, Resync
 from kds_etl.pipeline.recovery.apply import apply

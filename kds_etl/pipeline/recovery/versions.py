@@ -1,8 +1,8 @@
 """Fingerprints of the settings and declarations that can alter a tenant's rows, and of nothing else."""
 
+from kds_etl.dbt.project import Project
 from kds_etl.ledger.records import fingerprint
 from kds_etl.pipeline.adapter import Adapter
-from kds_etl.pipeline.dbt.project import Project
 from kds_etl.pipeline.recovery.state import Versions
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.settings.models import Tenant

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from kds_etl.pipeline.tracing import Ticket, TraceStep, curated_step
+from kds_etl.pipeline.trace import Ticket, TraceStep, curated_step
 from kds_etl.sources.brink_pos.normalize import readable_keys
 from kds_etl.sources.brink_pos.raw import RawReply
 from kds_etl.sources.brink_pos.settings import SOURCE

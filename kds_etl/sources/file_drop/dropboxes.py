@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from kds_etl.errors import KdsEtlError, UsageError
-from kds_etl.pipeline.uploads import is_being_written, is_ready_name, natural_order, waiting_files
+from kds_etl.pipeline.intake.uploads import is_being_written, is_ready_name, natural_order, waiting_files
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.settings.models import Tenant
 from kds_etl.sources.file_drop.settings import SOURCE, tenant_settings

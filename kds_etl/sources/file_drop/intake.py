@@ -9,9 +9,9 @@ from pathlib import Path
 from kds_etl.errors import KdsEtlError
 from kds_etl.lake import Lake, layout
 from kds_etl.ledger.records import fingerprint, utc_now
-from kds_etl.pipeline import inbox
 from kds_etl.pipeline.adapter import Backlog, IntakeReport, IntakeRequest
-from kds_etl.pipeline.intake_clock import next_moment
+from kds_etl.pipeline.intake import inbox
+from kds_etl.pipeline.intake.clock import next_moment
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.settings.models import Tenant
 from kds_etl.sources.file_drop.dropboxes import Dropbox, FolderDropbox, Upload, open_dropboxes

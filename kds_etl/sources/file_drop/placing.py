@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from kds_etl.pipeline.dbt.project import StagingTable
+from kds_etl.dbt.project import StagingTable
 from kds_etl.sources.file_drop.validation.contracts import Contract, Load
 from kds_etl.warehouse.sql import literal, quote
 

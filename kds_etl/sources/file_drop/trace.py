@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from kds_etl.pipeline.tracing import Ticket, TraceStep, curated_step
+from kds_etl.pipeline.trace import Ticket, TraceStep, curated_step
 from kds_etl.sources.file_drop.settings import SOURCE
 
 _EXPORT = "toast_kitchen_timings"

@@ -3,8 +3,8 @@
 from kds_etl.identity import IngestionMode, SourceType, Stage
 from kds_etl.pipeline.adapter import Adapter, SourceDescriptor, StageContext, StageResult
 from kds_etl.pipeline.curated import staging_to_curated
-from kds_etl.pipeline.extracting import take_arrivals
 from kds_etl.pipeline.publishing import curated_to_s3
+from kds_etl.pipeline.raw import take_arrivals
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.settings.loading import SourceSections
 from kds_etl.settings.models import Tenant

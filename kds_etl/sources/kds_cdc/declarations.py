@@ -6,8 +6,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from kds_etl.dbt.project import StagingColumn, StagingTable
 from kds_etl.errors import PermanentError
-from kds_etl.pipeline.dbt.project import StagingColumn, StagingTable
 from kds_etl.sources.kds_cdc.marks import CUTOFFS, MARKS
 
 Kind = Literal["text", "integer", "decimal", "float", "boolean", "date", "timestamp", "time"]

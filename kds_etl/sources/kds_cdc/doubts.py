@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from hashlib import md5
 
+from kds_etl.dbt.project import StagingTable
 from kds_etl.ledger.records import fingerprint
-from kds_etl.pipeline.dbt.project import StagingTable
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.settings.models import Tenant
 from kds_etl.sources.kds_cdc.control import send_control

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from datetime import UTC, datetime, timedelta
 
 from kds_etl.ledger.records import utc_now
-from kds_etl.pipeline.intake import last_attempt
+from kds_etl.pipeline.intake.attempts import last_attempt
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.sources.kds_cdc.settings import SOURCE
 

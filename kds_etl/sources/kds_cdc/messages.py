@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from kds_etl.lake import Lake
-from kds_etl.pipeline import inbox
+from kds_etl.pipeline.intake import inbox
 from kds_etl.sources.kds_cdc import limits
 from kds_etl.sources.kds_cdc.settings import SOURCE
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import yaml
 
+from kds_etl.dbt.project import LINEAGE_COLUMNS
 from kds_etl.errors import PermanentError, UsageError
-from kds_etl.pipeline.dbt.project import LINEAGE_COLUMNS
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.sources.kds_cdc.declarations import captured_tables, tables_by_upstream_name
 from kds_etl.sources.kds_cdc.inferring import DIGITS, TEXT, seen_columns

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from kds_etl.ledger.packages import REPLAYED
 from kds_etl.ledger.records import RawBatch
-from kds_etl.pipeline.tracing import Ticket, TraceStep, curated_step
+from kds_etl.pipeline.trace import Ticket, TraceStep, curated_step
 from kds_etl.sources.kds_cdc import messages
 from kds_etl.sources.kds_cdc.declarations import CapturedTable
 from kds_etl.sources.kds_cdc.formats import readers

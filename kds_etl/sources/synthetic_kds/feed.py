@@ -6,13 +6,13 @@ from datetime import UTC, datetime, timedelta
 
 import pyarrow.parquet as pq
 
+from kds_etl.dbt.project import StagingTable
 from kds_etl.identity import IngestionMode, SourceType, Stage, Trigger
 from kds_etl.lake import layout
 from kds_etl.ledger.records import Batch, Partition, Pass
-from kds_etl.pipeline.dbt.project import StagingTable
+from kds_etl.pipeline.executor.schema import ensure_schema
 from kds_etl.pipeline.normalized import arrow_table
 from kds_etl.pipeline.recovery.backoff import describe_error
-from kds_etl.pipeline.schema import ensure_schema
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.settings.models import Tenant
 from kds_etl.sources.synthetic_kds.simulation import Restaurant, simulate_day

@@ -6,8 +6,8 @@ import pytest
 from kds_etl.errors import UsageError
 from kds_etl.lake.folder import FolderLake
 from kds_etl.orchestration.definitions import build_definitions
-from kds_etl.pipeline import inbox
 from kds_etl.pipeline.adapter import IntakeRequest
+from kds_etl.pipeline.intake import inbox
 from kds_etl.sources.file_drop.dropboxes import S3Dropbox
 from kds_etl.sources.file_drop.intake import backlog, intake, read_receipt
 from tests.support.site import tenant

@@ -4,8 +4,8 @@ from decimal import Decimal
 
 import pytest
 
+from kds_etl.dbt.project import StagingColumn, StagingTable
 from kds_etl.errors import PermanentError
-from kds_etl.pipeline.dbt.project import StagingColumn, StagingTable
 from kds_etl.sources.kds_cdc.declarations import CapturedTable, tables_by_upstream_name
 from kds_etl.sources.kds_cdc.normalize.layouts import matching_keys
 from tests.support.changes import UNAVAILABLE, dms, logical, postgres, with_schema

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from kds_etl.pipeline import inbox
+from kds_etl.pipeline.intake import inbox
 from kds_etl.sources.kds_cdc import limits, messages
 from tests.support.changes import event_bridge, postgres, sns, ticket
 from tests.support.site import tenant

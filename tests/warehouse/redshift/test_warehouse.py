@@ -14,7 +14,7 @@ import redshift_connector
 
 from kds_etl.errors import KdsEtlError, PermanentError
 from kds_etl.lake import open_lake
-from kds_etl.pipeline.executor import CuratedExecutor, RolledBackError, Target
+from kds_etl.pipeline.executor.transaction import CuratedExecutor, RolledBackError, Target
 from kds_etl.settings.production import Redshift
 from kds_etl.warehouse.base import SqlError, WarehouseUnavailableError
 from kds_etl.warehouse.redshift import warehouse as module

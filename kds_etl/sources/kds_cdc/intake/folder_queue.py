@@ -12,8 +12,8 @@ from pathlib import Path
 
 from kds_etl.lake import Lake
 from kds_etl.ledger.records import utc_now
-from kds_etl.pipeline.intake_clock import next_moment
-from kds_etl.pipeline.uploads import is_being_written, is_ready_name, waiting_files
+from kds_etl.pipeline.intake.clock import next_moment
+from kds_etl.pipeline.intake.uploads import is_being_written, is_ready_name, waiting_files
 from kds_etl.sources.kds_cdc.settings import SOURCE
 
 _STAMP = "%Y%m%dT%H%M%S.%f"

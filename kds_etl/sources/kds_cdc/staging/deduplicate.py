@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from kds_etl.pipeline.dbt.project import StagingTable
+from kds_etl.dbt.project import StagingTable
 from kds_etl.sources.kds_cdc.formats.positions import record_sql
 from kds_etl.sources.kds_cdc.origins import place_sql
 from kds_etl.warehouse import Warehouse

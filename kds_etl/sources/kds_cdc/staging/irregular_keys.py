@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache
 
+from kds_etl.dbt.project import StagingTable
 from kds_etl.identity import Stage
 from kds_etl.ledger.records import utc_now
-from kds_etl.pipeline.dbt.project import StagingTable
 from kds_etl.pipeline.staging import StagingLoad
 from kds_etl.sources.kds_cdc.formats.positions import record_sql
 from kds_etl.sources.kds_cdc.marks import MARKS, Kind, Mark

@@ -7,7 +7,7 @@ change in a chain of any length, which portable SQL cannot follow, so these few 
 from collections import defaultdict
 from typing import Any
 
-from kds_etl.pipeline.dbt.project import StagingTable
+from kds_etl.dbt.project import StagingTable
 from kds_etl.pipeline.staging import StagingLoad
 from kds_etl.sources.kds_cdc.formats.positions import record_sql
 from kds_etl.sources.kds_cdc.settings import SOURCE

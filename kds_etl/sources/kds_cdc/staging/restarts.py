@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
+from kds_etl.dbt.project import StagingTable
 from kds_etl.ledger.records import utc_now
-from kds_etl.pipeline.dbt.project import StagingTable
 from kds_etl.pipeline.staging import StagingLoad
 from kds_etl.sources.kds_cdc.formats.positions import UNPOSITIONED_SNAPSHOT, log_sql
 from kds_etl.sources.kds_cdc.marks import CUTOFFS, Kind, Mark

@@ -5,11 +5,10 @@ from dataclasses import asdict, astuple
 from datetime import datetime
 from functools import partial
 
+from kds_etl.dbt.project import StagingTable
 from kds_etl.identity import Stage
-from kds_etl.pipeline import inbox
-from kds_etl.pipeline.dbt.project import StagingTable
+from kds_etl.pipeline.intake import inbox
 from kds_etl.pipeline.staging import StagingLoad
-from kds_etl.pipeline.state import run_all
 from kds_etl.sources.kds_cdc.declarations import captured_tables
 from kds_etl.sources.kds_cdc.doubts import FINDINGS_NOTE
 from kds_etl.sources.kds_cdc.marks import CUTOFFS, MARK_COLUMNS, MARKS, Kind, Mark
@@ -20,6 +19,7 @@ from kds_etl.sources.kds_cdc.staging.cutoffs import CUTOFF_COLUMNS, SNAPSHOT, TR
 from kds_etl.sources.kds_cdc.staging.snapshot_faults import SnapshotFaults
 from kds_etl.sources.kds_cdc.staging.snapshots import Snapshot, snapshots_in
 from kds_etl.warehouse.sql import insert_rows, literal
+from kds_etl.warehouse.state import run_all
 
 # In the warehouse's state: the generation in which the marks were last read, and the tables that have a truncate.
 _SURVEYED, _TRUNCATED = f"surveyed:{SOURCE}", f"truncated:{SOURCE}"

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from sqlglot import exp, parse_one
 from sqlglot.errors import SqlglotError
 
-from kds_etl.pipeline.dbt.lineage import passage
-from kds_etl.pipeline.dbt.project import Model, Project
+from kds_etl.dbt.lineage import passage
+from kds_etl.dbt.project import Model, Project
 from kds_etl.sources.kds_cdc.declarations import CapturedColumn, CapturedTable
 from kds_etl.sources.kds_cdc.settings import SOURCE
 from kds_etl.warehouse.sql import Column, fill

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from kds_etl.pipeline.dbt.project import Project
+from kds_etl.dbt.project import Project
 from kds_etl.settings.models import Tenant
 from kds_etl.sources.kds_cdc.declarations import CapturedColumn, CapturedTable
 from kds_etl.sources.kds_cdc.origins import Origin

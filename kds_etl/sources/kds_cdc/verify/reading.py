@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from kds_etl.errors import KdsEtlError
-from kds_etl.pipeline.reading import reading
+from kds_etl.pipeline.readers import reading
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.settings.models import Tenant
 from kds_etl.sources.kds_cdc import limits

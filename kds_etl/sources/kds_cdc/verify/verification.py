@@ -8,7 +8,7 @@ import duckdb
 from kds_etl.counting import counted
 from kds_etl.errors import KdsEtlError, UsageError
 from kds_etl.pipeline.adapter import CatchUp
-from kds_etl.pipeline.reading import reading
+from kds_etl.pipeline.readers import reading
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.settings.models import Tenant
 from kds_etl.sources.kds_cdc.declarations import CapturedTable, captured_tables

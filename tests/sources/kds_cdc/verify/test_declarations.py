@@ -3,8 +3,8 @@
 import pytest
 from sqlglot import exp, parse_one
 
-from kds_etl.pipeline.dbt.lineage import Passage, passage
-from kds_etl.pipeline.dbt.project import StagingColumn, StagingTable
+from kds_etl.dbt.lineage import Passage, passage
+from kds_etl.dbt.project import StagingColumn, StagingTable
 from kds_etl.sources.kds_cdc.declarations import CapturedTable
 from kds_etl.sources.kds_cdc.verify import values
 from kds_etl.sources.kds_cdc.verify.logins import login_from

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 
-from kds_etl.pipeline.dbt.project import DataTest, Model
-from kds_etl.pipeline.executor import Check, Target
-from kds_etl.pipeline.state import UNPUBLISHED, mark_unpublished_sql
+from kds_etl.dbt.project import DataTest, Model
+from kds_etl.pipeline.executor.transaction import Check, Target
 from kds_etl.warehouse.sql import casts, fill, literal, names, quote
+from kds_etl.warehouse.state import UNPUBLISHED, mark_unpublished_sql
 
 # Fills in what depends on the tenant and the batch: absent tables and `${new_batches}`.
 Bind = Callable[[str], str]

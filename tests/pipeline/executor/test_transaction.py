@@ -4,7 +4,7 @@ import pytest
 
 from kds_etl.errors import PermanentError
 from kds_etl.lake import open_lake
-from kds_etl.pipeline.executor import Check, CuratedExecutor, RolledBackError, Target
+from kds_etl.pipeline.executor.transaction import Check, CuratedExecutor, RolledBackError, Target
 from kds_etl.warehouse.duckdb import DuckDbWarehouse
 from kds_etl.warehouse.sql import Statement
 

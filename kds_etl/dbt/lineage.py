@@ -10,7 +10,7 @@ from sqlglot.errors import SqlglotError
 from sqlglot.lineage import lineage
 from sqlglot.optimizer.scope import Scope, build_scope
 
-from kds_etl.pipeline.dbt.project import SETTINGS_SOURCE, Project
+from kds_etl.dbt.project import SETTINGS_SOURCE, Project
 from kds_etl.warehouse.sql import fill
 
 _CHOOSING_ROWS = ("where", "group", "having", "qualify", "distinct", "limit", "offset", "sample", "laterals", "pivots")

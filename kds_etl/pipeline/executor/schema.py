@@ -4,13 +4,13 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from datetime import time
 
+from kds_etl.dbt.project import SETTINGS_SOURCE, Model, Project, StagingTable, relation_sql
 from kds_etl.ledger.records import fingerprint
-from kds_etl.pipeline.dbt.project import SETTINGS_SOURCE, Model, Project, StagingTable, relation_sql
-from kds_etl.pipeline.state import WarehouseState, mark_unpublished_sql, run_all
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.settings.models import Tenant
 from kds_etl.warehouse import Warehouse
 from kds_etl.warehouse.sql import Column, Statement, insert_rows, no_rows, quote
+from kds_etl.warehouse.state import WarehouseState, mark_unpublished_sql, run_all
 
 _LEADING_WITH = re.compile(r"(?>\s+|--[^\n]*|/\*.*?\*/)*+with(\s+recursive)?\b", re.IGNORECASE | re.DOTALL)
 

@@ -6,16 +6,16 @@ from typing import Any
 
 from kds_etl.errors import KdsEtlError
 from kds_etl.ledger.records import utc_now
+from kds_etl.pipeline.executor.schema import ensure_schema
 from kds_etl.pipeline.recovery.assess import assess
 from kds_etl.pipeline.recovery.journal import Journal
 from kds_etl.pipeline.recovery.observe import Observed
 from kds_etl.pipeline.recovery.restore_detection import read_stamps
 from kds_etl.pipeline.recovery.state import SourceState, Stamp, load_states
-from kds_etl.pipeline.schema import ensure_schema
-from kds_etl.pipeline.state import stored_state
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.settings.models import Tenant
 from kds_etl.warehouse import Warehouse, duckdb_file
+from kds_etl.warehouse.state import stored_state
 
 
 def read_rows(workspace: Workspace, tenant: Tenant, sql: str) -> tuple[list[str], list[tuple[Any, ...]]]:

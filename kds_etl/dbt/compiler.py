@@ -13,9 +13,9 @@ from pathlib import Path
 from filelock import FileLock
 from pydantic import TypeAdapter
 
+from kds_etl.dbt.process import dbt_command, dbt_environment
+from kds_etl.dbt.project import Project
 from kds_etl.errors import PermanentError
-from kds_etl.pipeline.dbt.process import dbt_command, dbt_environment
-from kds_etl.pipeline.dbt.project import Project
 
 # A failure may be the machine's, such as a full disk, so it is not remembered for ever.
 _RETRY_FAILURE_AFTER_SECONDS = 300
@@ -115,8 +115,8 @@ class Compiler:
         return output / "target" / "manifest.json"
 
     def _read(self, engine: str, path: Path, fingerprint: str) -> Project:
-        from kds_etl.pipeline.dbt.describing import describe
-        from kds_etl.pipeline.dbt.manifest import Manifest
+        from kds_etl.dbt.contract_check import describe
+        from kds_etl.dbt.manifest import Manifest
 
         manifest = Manifest(json.loads(path.read_bytes()))
         models = manifest.models()

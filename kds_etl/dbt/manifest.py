@@ -5,9 +5,7 @@ from collections.abc import Iterator
 from graphlib import TopologicalSorter
 from typing import Any
 
-from kds_etl.errors import PermanentError
-from kds_etl.ledger.records import fingerprint
-from kds_etl.pipeline.dbt.project import (
+from kds_etl.dbt.project import (
     SETTINGS_SOURCE,
     DataTest,
     Model,
@@ -15,6 +13,8 @@ from kds_etl.pipeline.dbt.project import (
     StagingTable,
     relation_sql,
 )
+from kds_etl.errors import PermanentError
+from kds_etl.ledger.records import fingerprint
 from kds_etl.warehouse.sql import Column, fill, quote
 
 Node = dict[str, Any]

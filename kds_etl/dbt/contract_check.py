@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import duckdb
 
+from kds_etl.dbt.project import Model, Project
 from kds_etl.errors import PermanentError
-from kds_etl.pipeline.dbt.project import Model, Project
 from kds_etl.warehouse.local import connect
 from kds_etl.warehouse.sql import Column, fill, no_rows
 

@@ -5,16 +5,16 @@ import subprocess
 from collections.abc import Sequence
 from contextlib import closing, suppress
 
-from kds_etl.pipeline.dbt.process import dbt_command, dbt_environment
-from kds_etl.pipeline.dbt.project import Project
-from kds_etl.pipeline.schema import ensure_schema
-from kds_etl.pipeline.state import WarehouseState
+from kds_etl.dbt.process import dbt_command, dbt_environment
+from kds_etl.dbt.project import Project
+from kds_etl.pipeline.executor.schema import ensure_schema
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.settings.models import Tenant
 from kds_etl.warehouse import Warehouse, duckdb_file
 from kds_etl.warehouse.base import SqlError
 from kds_etl.warehouse.duckdb import DuckDbWarehouse
 from kds_etl.warehouse.sql import literal, no_rows, quote
+from kds_etl.warehouse.state import WarehouseState
 
 DEVELOPMENT_SCHEMA = "dev"
 

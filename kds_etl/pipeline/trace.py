@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from kds_etl.dbt.project import relation_sql
 from kds_etl.ledger.records import RawBatch
-from kds_etl.pipeline.dbt.project import relation_sql
-from kds_etl.pipeline.state import stored_state
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.settings.models import Tenant
 from kds_etl.warehouse import duckdb_file
 from kds_etl.warehouse.sql import names
+from kds_etl.warehouse.state import stored_state
 
 
 @dataclass(frozen=True)

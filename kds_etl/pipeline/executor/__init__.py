@@ -1,0 +1,1 @@
+"""Turns compiled models into statements, and commits a source's all or none."""
