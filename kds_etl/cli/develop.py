@@ -19,7 +19,7 @@ def dev(port: int) -> None:
     from kds_etl.orchestration.documentation import Documentation
     from kds_etl.orchestration.instance import dagster_home, open_instance
     from kds_etl.orchestration.partitions import sync_tenants
-    from kds_etl.orchestration.reloading import reload_on_changes
+    from kds_etl.orchestration.reload_watcher import reload_on_changes
     from kds_etl.sources.registry import REGISTRY
 
     workspace = open_workspace()

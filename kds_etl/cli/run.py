@@ -44,7 +44,7 @@ def run(source: str, tenant_id: str | None, dates: list[date] | None, reset: boo
         check_business_date(workspace, day)
     progress = Progress(workspace)
     if follow:
-        from kds_etl.orchestration.worker import Worker
+        from kds_etl.workers.follow import Worker
 
         Worker(workspace, adapter, tenant_id, progress.say).follow()
         return

@@ -27,8 +27,8 @@ def synthetic(tenant_id: str, days: int | None, remove: bool) -> None:
     workspace = open_workspace()
     tenant = workspace.settings.tenant(tenant_id)
 
-    from kds_etl.orchestration.launcher import user_name
     from kds_etl.sources.synthetic_kds.feed import locations_of, remove_history, write_history
+    from kds_etl.workers.launcher import user_name
 
     if not days:
         click.echo(f"Removed {remove_history(workspace, tenant):,} synthetic tickets.")

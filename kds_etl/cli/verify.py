@@ -21,10 +21,10 @@ _KEYS_SHOWN = 20
 @json_option
 def verify(tenant_id: str, as_json: bool) -> None:
     """Compare a tenant's captured tables with the source database. Exits with 1 on a difference."""
-    from kds_etl.orchestration.catching_up import catch_up
     from kds_etl.sources.kds_cdc.settings import SOURCE
     from kds_etl.sources.kds_cdc.verify.verification import verification
     from kds_etl.sources.registry import REGISTRY
+    from kds_etl.workers.catch_up import catch_up
 
     workspace = open_workspace()
     tenant = workspace.settings.tenant(tenant_id)

@@ -10,7 +10,7 @@ import dagster as dg
 from kds_etl.dbt.project import Project
 from kds_etl.errors import KdsEtlError
 from kds_etl.identity import Stage
-from kds_etl.orchestration import reporting
+from kds_etl.orchestration import stage_results
 from kds_etl.orchestration.liveness import SOURCE_TAG
 from kds_etl.orchestration.partitions import partition_of, partitions_definition
 from kds_etl.orchestration.resources import Pipeline
@@ -49,7 +49,7 @@ def _stage_asset(
     keys = [spec.key for spec in specs]
     checks = [
         dg.AssetCheckSpec(name, asset=key, description=description, partitions_def=partitions)
-        for name, key, description in reporting.check_specs(stage, keys)
+        for name, key, description in stage_results.check_specs(stage, keys)
     ]
 
     # It cannot be subset: a layer's tables share a transaction.
@@ -74,19 +74,19 @@ def _stage_asset(
         except RolledBackError as error:
             details = error.report.as_details()
             if details["tests"]:
-                yield from reporting.dbt_tests(keys, run.project, details["tests"])
+                yield from stage_results.dbt_tests(keys, run.project, details["tests"])
             raise dg.Failure(str(error), metadata={"executor": details["targets"]}) from error
         except (KdsEtlError, OSError) as error:
             raise dg.Failure(str(error)) from error
         for key in keys:
-            yield reporting.materialization(stage, key, outcome, time.monotonic() - started)
+            yield stage_results.materialization(stage, key, outcome, time.monotonic() - started)
         if stage == Stage.NORMALIZE_LOAD:
-            yield reporting.input_quality(keys[0], outcome)
+            yield stage_results.input_quality(keys[0], outcome)
         elif stage == Stage.STAGING_TO_CURATED:
             tests = [test for _, result in outcome for test in result.details.get("tests", ())]
-            yield from reporting.dbt_tests(keys, run.project, tests)
+            yield from stage_results.dbt_tests(keys, run.project, tests)
         elif stage == Stage.CURATED_TO_S3:
-            yield reporting.reconciliation(keys[0], run.counts)
+            yield stage_results.reconciliation(keys[0], run.counts)
         if run.errors and _is_last_of_run(context, stage):
             raise dg.Failure("\n".join(run.errors))
 

@@ -6,13 +6,13 @@ import dagster as dg
 
 from kds_etl.errors import KdsEtlError
 from kds_etl.identity import Trigger
-from kds_etl.orchestration.catching_up import catch_up
 from kds_etl.orchestration.liveness import SOURCE_TAG, marked_alive
 from kds_etl.orchestration.partitions import LANE_TAG, run_tags
 from kds_etl.orchestration.schedules import tenant_labels
 from kds_etl.pipeline.adapter import Adapter
 from kds_etl.pipeline.registry import Registry
 from kds_etl.pipeline.workspace import Workspace
+from kds_etl.workers.catch_up import catch_up
 
 
 def audit_definitions(workspace: Workspace, registry: Registry, adapter: Adapter) -> dg.Definitions:

@@ -20,13 +20,13 @@ from kds_etl.errors import KdsEtlError, UsageError
 from kds_etl.ledger.records import Batch, Counts, Partition
 from kds_etl.operations import heartbeat
 from kds_etl.operations.webhook import notify
-from kds_etl.orchestration.launcher import Launcher, RunFailure
 from kds_etl.pipeline.adapter import Adapter, IntakeRequest, StageResult
 from kds_etl.pipeline.intake.attempts import run_intake
 from kds_etl.pipeline.recovery.planning import pending_partitions, tenants_to_inspect
 from kds_etl.pipeline.recovery.start import record_failed_run
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.sources.registry import REGISTRY
+from kds_etl.workers.launcher import Launcher, RunFailure
 
 _MOST_PROCESSES = 4
 # A process is then replaced, which bounds whatever a library may leak.

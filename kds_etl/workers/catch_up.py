@@ -16,7 +16,7 @@ from kds_etl.pipeline.workspace import Workspace
 from kds_etl.settings.models import Tenant
 
 if TYPE_CHECKING:
-    from kds_etl.orchestration.launcher import Launcher, RunFailure
+    from kds_etl.workers.launcher import Launcher, RunFailure
 
 # A busy queue is never empty.
 _INTAKE_SECONDS = 20
@@ -33,7 +33,7 @@ def catch_up(
         @cache
         def launcher() -> "Launcher":
             # Dagster takes seconds to import, and mostly nothing waits.
-            from kds_etl.orchestration.launcher import Launcher
+            from kds_etl.workers.launcher import Launcher
 
             return stack.enter_context(Launcher(registry, workspace, on_failure=failures.append, trigger=trigger))
 

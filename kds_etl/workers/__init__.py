@@ -1,0 +1,1 @@
+"""What runs the sources' jobs without Dagster's daemon."""
