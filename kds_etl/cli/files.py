@@ -8,8 +8,8 @@ import click
 
 from kds_etl.cli.options import json_option, open_workspace
 from kds_etl.cli.output import print_json, print_table, printable
-from kds_etl.counting import counted
 from kds_etl.errors import UsageError
+from kds_etl.plurals import counted
 from kds_etl.private_files import private_folder
 
 _ISSUES_SHOWN = 100
@@ -80,7 +80,7 @@ def withdraw(names: tuple[str, ...], tenant_id: str | None) -> None:
     raw. To load it after all, drop it again.
     """
     from kds_etl.sources.file_drop import decisions
-    from kds_etl.sources.file_drop.loaded import loaded_files, named
+    from kds_etl.sources.file_drop.loaded_files import loaded_files, named
     from kds_etl.sources.file_drop.settings import SOURCE
     from kds_etl.sources.registry import REGISTRY
 

@@ -6,13 +6,13 @@ from collections import Counter
 import click
 
 from kds_etl.cli.output import printable
-from kds_etl.counting import counted
 from kds_etl.ledger.records import Batch, Counts, utc_now
 from kds_etl.operations.webhook import notify
 from kds_etl.pipeline.adapter import Adapter, IntakeReport, IntakeRequest, StageResult
 from kds_etl.pipeline.intake.attempts import run_intake
 from kds_etl.pipeline.recovery.planning import pending_partitions
 from kds_etl.pipeline.workspace import Workspace
+from kds_etl.plurals import counted
 from kds_etl.sources.registry import REGISTRY
 from kds_etl.workers.launcher import Launcher, RunFailure
 

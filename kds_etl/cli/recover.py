@@ -3,7 +3,7 @@
 import click
 
 from kds_etl.cli.options import open_workspace
-from kds_etl.counting import counted
+from kds_etl.plurals import counted
 
 
 @click.command()

@@ -3,8 +3,8 @@
 import click
 
 from kds_etl.cli.options import open_workspace, tenant_option
-from kds_etl.counting import counted
 from kds_etl.errors import UsageError
+from kds_etl.plurals import counted
 
 
 @click.command()

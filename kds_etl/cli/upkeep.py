@@ -9,8 +9,8 @@ import click
 
 from kds_etl.cli.options import any_tenant_option, checked_tenant_id, json_option, open_workspace
 from kds_etl.cli.output import print_json, printable
-from kds_etl.counting import counted
 from kds_etl.errors import UsageError
+from kds_etl.plurals import counted
 
 if TYPE_CHECKING:
     from kds_etl.pipeline.workspace import Workspace

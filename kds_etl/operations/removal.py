@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from kds_etl.counting import counted
 from kds_etl.lake import Lake
 from kds_etl.pipeline.recovery.state import NO_TENANT, load_states
 from kds_etl.pipeline.workspace import Workspace
+from kds_etl.plurals import counted
 from kds_etl.warehouse import duckdb_file
 
 

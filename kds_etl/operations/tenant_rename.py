@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 
-from kds_etl.counting import counted
 from kds_etl.errors import UsageError
 from kds_etl.lake import Lake, packs
 from kds_etl.pipeline.adapter import Adapter
@@ -20,6 +19,7 @@ from kds_etl.pipeline.recovery.state import load_state
 from kds_etl.pipeline.recovery.versions import current_versions
 from kds_etl.pipeline.registry import Registry
 from kds_etl.pipeline.workspace import Workspace
+from kds_etl.plurals import counted
 from kds_etl.settings.models import Tenant
 
 _MOVED_LAYERS = ("inbox", "raw", "normalized", "failed")

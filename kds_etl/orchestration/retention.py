@@ -6,12 +6,12 @@ from pathlib import Path
 
 import dagster as dg
 
-from kds_etl.counting import counted
 from kds_etl.errors import KdsEtlError
 from kds_etl.operations.compaction import compact
 from kds_etl.orchestration.liveness import SOURCE_TAG
 from kds_etl.pipeline.registry import Registry
 from kds_etl.pipeline.workspace import Workspace
+from kds_etl.plurals import counted
 from kds_etl.settings.production import Retention
 
 _TENANT_TAG = "dagster/partition/tenant"

@@ -1,6 +1,5 @@
 """staging_to_curated: decides what each of a source's models must replace, and hands that to the executor."""
 
-from kds_etl.counting import counted
 from kds_etl.dbt.project import SETTINGS_SOURCE, Model
 from kds_etl.identity import Stage
 from kds_etl.pipeline.adapter import StageContext, StageResult
@@ -10,6 +9,7 @@ from kds_etl.pipeline.executor.transaction import Target, TargetReport
 from kds_etl.pipeline.recovery import restore_detection
 from kds_etl.pipeline.recovery.state import Phase
 from kds_etl.pipeline.staging import tables_with_rows
+from kds_etl.plurals import counted
 from kds_etl.warehouse import Warehouse
 from kds_etl.warehouse.sql import fill, literals
 from kds_etl.warehouse.state import WarehouseState

@@ -7,11 +7,11 @@ from zoneinfo import ZoneInfo
 
 import jinja2
 
-from kds_etl.counting import counted
 from kds_etl.identity import Stage
 from kds_etl.pipeline.intake import inbox
 from kds_etl.pipeline.readers import reading
 from kds_etl.pipeline.workspace import Workspace
+from kds_etl.plurals import counted
 from kds_etl.report import charts, findings, wording
 from kds_etl.report.figures import LONG_SECONDS, Figures, Period
 from kds_etl.report.queries import read_figures

@@ -6,9 +6,9 @@ from dataclasses import asdict, dataclass, field
 from datetime import date
 from typing import Any
 
-from kds_etl.counting import counted
 from kds_etl.errors import KdsEtlError, PermanentError
 from kds_etl.ledger.records import utc_now
+from kds_etl.plurals import counted
 from kds_etl.warehouse import Warehouse
 from kds_etl.warehouse.sql import Statement
 from kds_etl.warehouse.state import run_all

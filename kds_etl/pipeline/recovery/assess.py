@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import date
 
-from kds_etl.counting import counted
 from kds_etl.identity import Stage
 from kds_etl.pipeline.adapter import Problem
 from kds_etl.pipeline.recovery import backoff
@@ -20,6 +19,7 @@ from kds_etl.pipeline.recovery.actions import (
 from kds_etl.pipeline.recovery.observe import LakeStanding, Observed
 from kds_etl.pipeline.recovery.restore_detection import is_stale, lacks_rows
 from kds_etl.pipeline.recovery.state import Failure, Phase, SourceState
+from kds_etl.plurals import counted
 from kds_etl.time_spans import ago
 
 

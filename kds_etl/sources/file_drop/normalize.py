@@ -8,16 +8,16 @@ from pathlib import Path
 import pyarrow as pa
 from duckdb import DuckDBPyConnection, Error
 
-from kds_etl.counting import counted
 from kds_etl.dbt.project import StagingTable
 from kds_etl.errors import PermanentError
 from kds_etl.lake import layout
 from kds_etl.ledger.records import RawBatch, fingerprint
 from kds_etl.pipeline.adapter import SetAside, StageContext, StageResult
 from kds_etl.pipeline.normalized import text_limits, write_normalized
+from kds_etl.plurals import counted
 from kds_etl.sources.file_drop import decisions
 from kds_etl.sources.file_drop.intake import Receipt, read_receipt
-from kds_etl.sources.file_drop.placing import PLACED_COLUMNS, TO_UTC_MACRO, placed_rows_sql
+from kds_etl.sources.file_drop.location_and_date import PLACED_COLUMNS, TO_UTC_MACRO, placed_rows_sql
 from kds_etl.sources.file_drop.settings import (
     CONTRACTS_FOLDER,
     SOURCE,

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from datetime import date
 from decimal import Decimal
 
-from kds_etl.counting import counted
+from kds_etl.plurals import counted
 from kds_etl.sources.file_drop.decisions import choice_key
 
 DUPLICATE, HELD, REPLACED = "duplicate", "held", "replaced"

@@ -10,7 +10,7 @@ from kds_etl.settings.loading import SourceSections
 from kds_etl.settings.models import Tenant
 from kds_etl.sources.kds_cdc import messages
 from kds_etl.sources.kds_cdc.declarations import META_KEYS
-from kds_etl.sources.kds_cdc.intake.taking import backlog, intake, replay_intake
+from kds_etl.sources.kds_cdc.intake.drain_queue import backlog, intake, replay_intake
 from kds_etl.sources.kds_cdc.normalize.stage import normalize_load
 from kds_etl.sources.kds_cdc.packages import preview
 from kds_etl.sources.kds_cdc.problems import forget_silent, problems

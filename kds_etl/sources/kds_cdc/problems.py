@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from datetime import datetime
 
-from kds_etl.counting import counted
 from kds_etl.errors import KdsEtlError
 from kds_etl.pipeline.adapter import Problem
 from kds_etl.pipeline.workspace import Workspace
+from kds_etl.plurals import counted
 from kds_etl.sources.kds_cdc import heartbeats
 from kds_etl.sources.kds_cdc.doubts import FINDINGS_NOTE, Doubt
-from kds_etl.sources.kds_cdc.intake.taking import backlog
+from kds_etl.sources.kds_cdc.intake.drain_queue import backlog
 from kds_etl.sources.kds_cdc.settings import SOURCE
 from kds_etl.sources.kds_cdc.verify.last_result import standing_differences
 

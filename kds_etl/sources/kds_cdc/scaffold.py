@@ -9,8 +9,8 @@ import yaml
 from kds_etl.dbt.project import LINEAGE_COLUMNS
 from kds_etl.errors import PermanentError, UsageError
 from kds_etl.pipeline.workspace import Workspace
+from kds_etl.sources.kds_cdc.column_inference import DIGITS, TEXT, seen_columns
 from kds_etl.sources.kds_cdc.declarations import captured_tables, tables_by_upstream_name
-from kds_etl.sources.kds_cdc.inferring import DIGITS, TEXT, seen_columns
 from kds_etl.sources.kds_cdc.settings import SOURCE
 
 _SHARED_COLUMNS = re.compile(r"_cdc_|_etl_|tenant_id$|business_date$", re.IGNORECASE)

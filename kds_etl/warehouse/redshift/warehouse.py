@@ -54,7 +54,7 @@ class RedshiftWarehouse(Warehouse):
         return list(map(tuple, cursor.fetchall())) if cursor.description else []
 
     def read(self, sql: str) -> tuple[list[str], Iterator[tuple[Any, ...]]]:
-        from kds_etl.warehouse.redshift.confining import confined
+        from kds_etl.warehouse.redshift.query_guard import confined
 
         cursor = self._send_read_only(confined(sql, self._schemas))
         return [column[0] for column in cursor.description], map(tuple, cursor.fetchall())

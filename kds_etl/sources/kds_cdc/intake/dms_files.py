@@ -14,7 +14,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from kds_etl.counting import counted
+from kds_etl.plurals import counted
 from kds_etl.sources.kds_cdc import limits
 from kds_etl.sources.kds_cdc.formats.dms import POSITIONAL
 from kds_etl.sources.kds_cdc.intake.wrappers import UnreadableError

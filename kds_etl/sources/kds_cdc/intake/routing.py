@@ -10,13 +10,13 @@ import pyarrow as pa
 
 from kds_etl.settings.models import Settings
 from kds_etl.sources.kds_cdc import limits
+from kds_etl.sources.kds_cdc.bisection import failing_messages
 from kds_etl.sources.kds_cdc.formats import change_of, readers, row_of
 from kds_etl.sources.kds_cdc.formats.positions import CLOSING_FLAGS, OPENING_FLAGS
 from kds_etl.sources.kds_cdc.formats.reader import Reader, trying_quickly
 from kds_etl.sources.kds_cdc.formats.unwrapped import ADD_FIELDS
 from kds_etl.sources.kds_cdc.housekeeping import is_connectors_own, is_housekeeping_table
 from kds_etl.sources.kds_cdc.messages import numbers
-from kds_etl.sources.kds_cdc.narrowing import failing_messages
 from kds_etl.sources.kds_cdc.settings import SOURCE, is_ignored, shared_settings, tenant_settings
 from kds_etl.warehouse.sql import literals
 

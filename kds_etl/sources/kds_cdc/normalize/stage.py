@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 from kds_etl.identity import Stage
 from kds_etl.pipeline.adapter import StageContext, StageResult
 from kds_etl.pipeline.normalized import NormalizedWriter
+from kds_etl.sources.kds_cdc.bisection import failing_messages
 from kds_etl.sources.kds_cdc.declarations import captured_tables
 from kds_etl.sources.kds_cdc.marks import MARKS
-from kds_etl.sources.kds_cdc.narrowing import failing_messages
 from kds_etl.sources.kds_cdc.normalize import drift, values
 from kds_etl.sources.kds_cdc.normalize.declared_names import DeclaredNames
 from kds_etl.sources.kds_cdc.normalize.loadable import loadable_sql

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from datetime import datetime
 from functools import cached_property
 
-from kds_etl.counting import counted
 from kds_etl.ledger.packages import REPLAYED
 from kds_etl.ledger.records import FailedPackage
 from kds_etl.pipeline.staging import StagingLoad
+from kds_etl.plurals import counted
 from kds_etl.sources.kds_cdc.declarations import CapturedTable, captured_tables
 from kds_etl.sources.kds_cdc.formats.positions import POSTGRESQL, Nature, commit_of, log_of
 from kds_etl.sources.kds_cdc.marks import Kind, Mark

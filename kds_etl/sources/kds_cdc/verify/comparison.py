@@ -8,13 +8,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from kds_etl.counting import counted
+from kds_etl.plurals import counted
 from kds_etl.settings.models import Tenant
 from kds_etl.sources.kds_cdc.settings import tenant_settings
 from kds_etl.sources.kds_cdc.verify.copies import BATCH, Copy
 from kds_etl.sources.kds_cdc.verify.database import Family
+from kds_etl.sources.kds_cdc.verify.local_copies import Bench
 from kds_etl.sources.kds_cdc.verify.plans import Gap, Plan
-from kds_etl.sources.kds_cdc.verify.reading import Bench
 from kds_etl.sources.kds_cdc.verify.scope import Upstream
 from kds_etl.warehouse.sql import literal, literals, quote
 

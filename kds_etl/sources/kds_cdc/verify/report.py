@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from kds_etl.counting import counted
+from kds_etl.plurals import counted
 from kds_etl.sources.kds_cdc.verify.comparison import Comparison, Difference, Kind
 from kds_etl.sources.kds_cdc.verify.plans import Gap
 

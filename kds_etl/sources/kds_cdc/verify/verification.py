@@ -5,27 +5,27 @@ from contextlib import ExitStack, closing, contextmanager
 
 import duckdb
 
-from kds_etl.counting import counted
 from kds_etl.errors import KdsEtlError, UsageError
 from kds_etl.pipeline.adapter import CatchUp
 from kds_etl.pipeline.readers import reading
 from kds_etl.pipeline.workspace import Workspace
+from kds_etl.plurals import counted
 from kds_etl.settings.models import Tenant
 from kds_etl.sources.kds_cdc.declarations import CapturedTable, captured_tables
 from kds_etl.sources.kds_cdc.origins import Origin
 from kds_etl.sources.kds_cdc.settings import SOURCE, is_ignored, shared_settings, tenant_settings
-from kds_etl.sources.kds_cdc.verify import last_result, mending, values
+from kds_etl.sources.kds_cdc.verify import fixes, last_result, values
 from kds_etl.sources.kds_cdc.verify.comparison import Comparison
 from kds_etl.sources.kds_cdc.verify.database import Database
+from kds_etl.sources.kds_cdc.verify.doubt_answers import settle_doubts
+from kds_etl.sources.kds_cdc.verify.local_copies import Bench
 from kds_etl.sources.kds_cdc.verify.logins import Login, login_from
 from kds_etl.sources.kds_cdc.verify.mysql import MySql
 from kds_etl.sources.kds_cdc.verify.plans import Gap, plan_for
 from kds_etl.sources.kds_cdc.verify.postgresql import PostgreSql
-from kds_etl.sources.kds_cdc.verify.reading import Bench
+from kds_etl.sources.kds_cdc.verify.recent_changes import Progress, wait_for_stability
 from kds_etl.sources.kds_cdc.verify.report import KINDS, Fix, Report
 from kds_etl.sources.kds_cdc.verify.scope import Scope
-from kds_etl.sources.kds_cdc.verify.settling import settle_doubts
-from kds_etl.sources.kds_cdc.verify.waiting import Progress, wait_for_stability
 from kds_etl.warehouse.local import workbench
 
 
@@ -120,9 +120,9 @@ def _progress(workspace: Workspace, tenant: Tenant, tables: list[CapturedTable])
 
 def _fixes(comparison: Comparison, scope: Scope, tenant: Tenant) -> Iterator[Fix]:
     if comparison.count("is_right_in_log"):
-        yield Fix(comparison.name, KINDS, True, mending.rebuild_advice(tenant.id))
+        yield Fix(comparison.name, KINDS, True, fixes.rebuild_advice(tenant.id))
     if comparison.count("not is_right_in_log and kind <> 'extra'"):
-        advice = mending.snapshot_advice(scope, comparison.plan.upstreams)
+        advice = fixes.snapshot_advice(scope, comparison.plan.upstreams)
         yield Fix(comparison.name, ("missing", "differing"), False, advice)
     if comparison.count("not is_right_in_log and kind = 'extra'"):
-        yield Fix(comparison.name, ("extra",), False, mending.START_UP_SNAPSHOT)
+        yield Fix(comparison.name, ("extra",), False, fixes.START_UP_SNAPSHOT)

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from datetime import date
 
-from kds_etl.counting import counted
 from kds_etl.errors import UsageError
 from kds_etl.pipeline.workspace import Workspace
+from kds_etl.plurals import counted
 from kds_etl.settings.models import Tenant
 from kds_etl.sources.file_drop.settings import SOURCE
 from kds_etl.warehouse.sql import quote

@@ -1,12 +1,12 @@
 """Settles the snapshots in doubt on which the source gives one answer for every row."""
 
-from kds_etl.counting import counted
 from kds_etl.pipeline.adapter import CatchUp
 from kds_etl.pipeline.workspace import Workspace
+from kds_etl.plurals import counted
 from kds_etl.settings.models import Tenant
 from kds_etl.sources.kds_cdc.doubts import Doubt, doubted_keys_sql, doubts, settle
 from kds_etl.sources.kds_cdc.verify.comparison import Comparison
-from kds_etl.sources.kds_cdc.verify.mending import snapshot_advice
+from kds_etl.sources.kds_cdc.verify.fixes import snapshot_advice
 from kds_etl.sources.kds_cdc.verify.scope import Scope
 
 

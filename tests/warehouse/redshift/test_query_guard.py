@@ -3,8 +3,8 @@
 import pytest
 
 from kds_etl.warehouse.base import SqlError
-from kds_etl.warehouse.redshift.confining import confined
 from kds_etl.warehouse.redshift.names import schemas
+from kds_etl.warehouse.redshift.query_guard import confined
 
 OWN = schemas("a-b")
 
