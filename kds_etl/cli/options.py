@@ -9,6 +9,7 @@ from kds_etl.errors import UsageError
 
 if TYPE_CHECKING:
     from kds_etl.pipeline.workspace import Workspace
+    from kds_etl.settings.models import Tenant
 
 
 def open_workspace() -> "Workspace":
@@ -26,6 +27,16 @@ def checked_tenant_id(context: click.Context, parameter: click.Parameter, tenant
         return models.checked_tenant_id(tenant_id)
     except ValueError as error:
         raise UsageError(f"{tenant_id!r} is no tenant: {error}.") from None
+
+
+def tenants_using(workspace: "Workspace", source: str, tenant_id: str | None) -> list["Tenant"]:
+    if tenant_id:
+        tenants = [tenant for tenant in [workspace.settings.tenant(tenant_id)] if tenant.uses(source)]
+    else:
+        tenants = workspace.settings.tenants_using(source)
+    if not tenants:
+        raise UsageError(f"{source} is not enabled. Add [tenants.{tenant_id or 'TENANT'}.{source}] to kds_etl.toml.")
+    return tenants
 
 
 class Dates(click.ParamType[list[date]]):

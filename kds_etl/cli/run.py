@@ -1,4 +1,4 @@
-"""Commands that run the pipeline."""
+"""The `run` command."""
 
 import gc
 from datetime import date
@@ -6,12 +6,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from kds_etl.cli.options import Dates, any_tenant_option, open_workspace
+from kds_etl.cli.options import Dates, any_tenant_option, open_workspace, tenants_using
 from kds_etl.errors import KdsEtlError, UsageError
 
 if TYPE_CHECKING:
-    from kds_etl.pipeline.workspace import Workspace
-    from kds_etl.settings.models import Tenant
+    pass
 
 
 @click.command()
@@ -30,7 +29,7 @@ def run(source: str, tenant_id: str | None, dates: list[date] | None, reset: boo
     from kds_etl.sources.registry import REGISTRY
 
     adapter, workspace = REGISTRY[source], open_workspace()
-    tenants = _tenants(workspace, source, tenant_id)
+    tenants = tenants_using(workspace, source, tenant_id)
     if follow and (dates or reset or not adapter.intake):
         raise UsageError("--follow is for sources whose input arrives by itself, and takes no --date or --reset.")
 
@@ -73,40 +72,3 @@ def run(source: str, tenant_id: str | None, dates: list[date] | None, reset: boo
     if not launcher.failures and (error_text := workspace.project(tenants[0].engine).error):
         progress.error(f"The dbt project does not compile:\n{error_text}")
     progress.finish()
-
-
-@click.command()
-@click.argument("source", required=False)
-@any_tenant_option
-def rebuild(source: str | None, tenant_id: str | None) -> None:
-    """Recompute curated history from staging, after a change of logic.
-
-    Each tenant's tables of one source are replaced in one transaction.
-    """
-    from kds_etl.cli.progress import Progress
-    from kds_etl.pipeline.recovery.decisions import request_rebuild
-    from kds_etl.sources.registry import REGISTRY
-
-    workspace = open_workspace()
-    chosen = workspace.settings.tenant(tenant_id) if tenant_id else None
-    if source:
-        _tenants(workspace, REGISTRY[source].source_type, tenant_id)
-    progress = Progress(workspace)
-    with progress.launcher() as launcher:
-        for adapter in [REGISTRY[source]] if source else REGISTRY:
-            tenants = [t for t in workspace.settings.tenants_using(adapter.source_type) if chosen in (None, t)]
-            for tenant in tenants:
-                workspace.project(tenant.engine).require_compiled()
-                request_rebuild(workspace, adapter.source_type, tenant)
-            launcher.finish_pending(workspace, adapter, {tenant.id for tenant in tenants})
-    progress.finish()
-
-
-def _tenants(workspace: "Workspace", source: str, tenant_id: str | None) -> list["Tenant"]:
-    if tenant_id:
-        tenants = [tenant for tenant in [workspace.settings.tenant(tenant_id)] if tenant.uses(source)]
-    else:
-        tenants = workspace.settings.tenants_using(source)
-    if not tenants:
-        raise UsageError(f"{source} is not enabled. Add [tenants.{tenant_id or 'TENANT'}.{source}] to kds_etl.toml.")
-    return tenants

@@ -1,4 +1,4 @@
-"""Commands for people who change the models or watch the pipeline."""
+"""The `dev` command."""
 
 import os
 import runpy
@@ -8,7 +8,7 @@ import warnings
 
 import click
 
-from kds_etl.cli.options import open_workspace, tenant_option
+from kds_etl.cli.options import open_workspace
 
 
 @click.command()
@@ -44,40 +44,3 @@ def dev(port: int) -> None:
     finally:
         for adapter in REGISTRY:
             heartbeat.sign_off(workspace, adapter.source_type, heartbeat.DAEMON)
-
-
-@click.command(context_settings={"ignore_unknown_options": True})
-@tenant_option
-@click.argument("arguments", metavar="-- ARGS", nargs=-1, required=True, type=click.UNPROCESSED)
-def dbt(tenant_id: str, arguments: tuple[str, ...]) -> None:
-    """Run plain dbt on a tenant's staging data, into a development schema."""
-    from kds_etl.operations.dbt_development import run_dbt
-
-    workspace = open_workspace()
-    sys.exit(min(abs(run_dbt(workspace, workspace.settings.tenant(tenant_id), arguments)), 1))
-
-
-@click.command("compile")
-def compile_models() -> None:
-    """Compile the dbt project now, and show its errors. Runs do this themselves when it has changed."""
-    from kds_etl.orchestration.documentation import Documentation
-
-    workspace = open_workspace()
-    for engine in sorted({"duckdb", *(tenant.engine for tenant in workspace.settings.tenants.values())}):
-        project = workspace.project(engine)
-        project.require_compiled()
-        click.echo(f"Compiled {len(project.models)} models and {len(project.tests)} tests for {engine}.")
-    # An image then has all that its processes would otherwise write on starting.
-    Documentation(workspace.project())
-
-
-@click.command("add-table")
-@click.argument("name")
-@click.option("--key", required=True, metavar="COL[,COL]", help="The table's primary key upstream.")
-def add_table(name: str, key: str) -> None:
-    """Declare a captured table from the changes seen so far, and write its model."""
-    from kds_etl.sources.kds_cdc.scaffold import add_table as scaffold
-
-    for path in scaffold(open_workspace(), name, [column.strip() for column in key.split(",")]):
-        click.echo(f"Wrote {path}")
-    click.echo("Check the column types, then load what was set aside: kds-etl failed replay")

@@ -1,4 +1,4 @@
-"""Commands that make a workspace."""
+"""The `init` command."""
 
 from pathlib import Path
 

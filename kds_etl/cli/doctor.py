@@ -1,0 +1,42 @@
+"""The `doctor` command."""
+
+import sys
+from dataclasses import asdict
+from textwrap import indent
+from typing import TYPE_CHECKING
+
+import click
+
+from kds_etl.cli.options import json_option
+from kds_etl.cli.output import print_json, printable
+from kds_etl.plurals import counted
+
+if TYPE_CHECKING:
+    from kds_etl.pipeline.workspace import Workspace
+
+
+@click.command()
+@json_option
+def doctor(as_json: bool) -> None:
+    """Check the settings and every service that they name, and say how to fix what fails."""
+    from kds_etl.operations.doctor import examine
+    from kds_etl.pipeline.workspace import current_root
+    from kds_etl.sources.registry import REGISTRY
+
+    findings = []
+    for finding in examine(REGISTRY, current_root(), _dagster):
+        findings.append(finding)
+        if not as_json:
+            text = f"{finding.check}: {finding.message}" + (f"\nFix: {finding.fix}" if finding.fix else "")
+            click.echo(f"{finding.status:<8}{indent(printable(text), ' ' * 8).lstrip()}")
+    if as_json:
+        print_json(map(asdict, findings))
+    if failed := [finding.check for finding in findings if finding.status == "failed"]:
+        sys.exit(2 if "settings" in failed else 1)
+
+
+def _dagster(workspace: "Workspace") -> str:
+    from kds_etl.orchestration.instance import dagster_home, open_instance
+
+    with open_instance(workspace) as instance:
+        return f"the instance in {dagster_home(workspace)} has {counted(instance.get_runs_count(), 'run')}"
