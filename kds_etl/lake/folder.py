@@ -8,7 +8,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from kds_etl.lake.base import Lake, checked_key
+from kds_etl.lake.base import Lake
+from kds_etl.lake.store import checked_key
 from kds_etl.private_files import make_private, private_folder
 
 _ABANDONED_AFTER_SECONDS = 24 * 3600

@@ -11,13 +11,10 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
 from kds_etl.errors import KdsEtlError
-
-if TYPE_CHECKING:
-    from kds_etl.lake.base import Lake
+from kds_etl.lake.store import ObjectStore
 
 PACK = "_packed.zip"
 _FILES_AT_ONCE = 200
@@ -29,7 +26,7 @@ def folder_of(key: str) -> str | None:
     return match[0] if match else None
 
 
-def pack(lake: "Lake", folder: str, keys: Sequence[str], confirm_lock: Callable[[], None] = lambda: None) -> None:
+def pack(lake: ObjectStore, folder: str, keys: Sequence[str], confirm_lock: Callable[[], None] = lambda: None) -> None:
     """Add objects to the folder's pack. They are deleted only once the stored pack has been read back."""
     names = [key.removeprefix(f"{folder}/") for key in keys]
     with ExitStack() as stack:
@@ -52,7 +49,7 @@ def pack(lake: "Lake", folder: str, keys: Sequence[str], confirm_lock: Callable[
     lake.delete(keys)
 
 
-def unpack(lake: "Lake", folder: str) -> None:
+def unpack(lake: ObjectStore, folder: str) -> None:
     """Make every object of the folder loose again, so that it can be listed, replaced, deleted or read by others."""
     with ExitStack() as stack:
         if not (archive := _open(lake, folder, stack)):
@@ -64,8 +61,8 @@ def unpack(lake: "Lake", folder: str) -> None:
     lake.delete([f"{folder}/{PACK}"])
 
 
-def all_keys(lake: "Lake", folder: str) -> list[str]:
-    """As `Lake.keys`, with the objects of each pack in its place. It reads every pack."""
+def all_keys(lake: ObjectStore, folder: str) -> list[str]:
+    """As `ObjectStore.keys`, with the objects of each pack in its place. It reads every pack."""
     found = set()
     for key in lake.keys(folder):
         day = key.removesuffix(f"/{PACK}")
@@ -75,13 +72,13 @@ def all_keys(lake: "Lake", folder: str) -> list[str]:
     return sorted(found)
 
 
-def is_packed(lake: "Lake", key: str) -> bool:
+def is_packed(lake: ObjectStore, key: str) -> bool:
     with ExitStack() as stack:
         archive = _open(lake, folder, stack) if (folder := folder_of(key)) else None
         return archive is not None and key.removeprefix(f"{folder}/") in archive.namelist()
 
 
-def extract(lake: "Lake", keys: Collection[str], scratch: Path) -> dict[str, Path]:
+def extract(lake: ObjectStore, keys: Collection[str], scratch: Path) -> dict[str, Path]:
     """Local copies of those of the objects that exist only in a pack."""
     by_folder, found = defaultdict(set), dict[str, Path]()
     for key in keys:
@@ -98,7 +95,7 @@ def extract(lake: "Lake", keys: Collection[str], scratch: Path) -> dict[str, Pat
     return found
 
 
-def _open(lake: "Lake", folder: str, stack: ExitStack) -> ZipFile | None:
+def _open(lake: ObjectStore, folder: str, stack: ExitStack) -> ZipFile | None:
     with suppress(FileNotFoundError):
         [path] = stack.enter_context(lake.reading_loose([f"{folder}/{PACK}"]))
         stack.enter_context(_explained(lake.url(f"{folder}/{PACK}")))

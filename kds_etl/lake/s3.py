@@ -11,7 +11,8 @@ from boto3.exceptions import Boto3Error
 from botocore.exceptions import BotoCoreError, ClientError
 
 from kds_etl.errors import KdsEtlError
-from kds_etl.lake.base import Lake, checked_key
+from kds_etl.lake.base import Lake
+from kds_etl.lake.store import checked_key
 
 T = TypeVar("T")
 # The client keeps ten connections.
