@@ -14,7 +14,6 @@ from statistics import median, quantiles
 
 import dagster as dg
 import sqlalchemy as sa
-from kds_etl.pipeline.planning import pending_partitions
 
 from benchmarks.harness import KDS_ETL, NO_TELEMETRY, measure, middle, new_workspace
 from benchmarks.workload import change_lines
@@ -23,6 +22,7 @@ from kds_etl.ledger import tables
 from kds_etl.ledger.records import utc_now
 from kds_etl.orchestration.definitions import build_definitions
 from kds_etl.orchestration.instance import open_instance
+from kds_etl.pipeline.recovery.planning import pending_partitions
 from kds_etl.pipeline.recovery.state import SourceState, save_state
 from kds_etl.pipeline.recovery.versions import current_versions
 from kds_etl.sources.kds_cdc import messages

@@ -2,8 +2,8 @@ from unittest import mock
 
 import dagster as dg
 
-from kds_etl.orchestration import worker as following
 from kds_etl.orchestration.instance import open_instance
+from kds_etl.workers import follow as following
 from tests.support.changes import ticket
 from tests.support.processes import eventually, running
 from tests.support.site import tenant

@@ -4,9 +4,9 @@ import json
 
 import dagster as dg
 import pytest
-from kds_etl.pipeline.planning import pending_partitions
 
 from kds_etl.orchestration.definitions import build_definitions
+from kds_etl.pipeline.recovery.planning import pending_partitions
 from kds_etl.sources.kds_cdc.verify import comparison, ranges
 from kds_etl.sources.kds_cdc.verify.verification import verification
 from tests.support.source_database import TABLES, SourceDatabase
