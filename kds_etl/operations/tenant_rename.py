@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 
 from kds_etl.errors import UsageError
-from kds_etl.lake import Lake, packs
+from kds_etl.lake import Lake, layout, packs
 from kds_etl.pipeline.adapter import Adapter
 from kds_etl.pipeline.recovery.actions import Reprocess, Resync
 from kds_etl.pipeline.recovery.apply import apply
@@ -28,7 +28,7 @@ _MOVED_LAYERS = ("inbox", "raw", "normalized", "failed")
 def copy_history(workspace: Workspace, registry: Registry, old_id: str, new: Tenant) -> Iterator[str]:
     """Yields what it did. The next run of each source reprocesses the new tenant."""
     lake = workspace.lake
-    stored = [a for a in registry if any(lake.keys(_folder(layer, a, old_id))[:1] for layer in ("inbox", "raw"))]
+    stored = [adapter for adapter in registry if _is_stored(workspace, adapter, old_id)]
     if unused := [adapter.source_type for adapter in stored if not new.uses(adapter.source_type)]:
         raise UsageError(f"{old_id} has data of {unused[0]}. Add [tenants.{new.id}.{unused[0]}] to kds_etl.toml first.")
     for adapter in stored:
@@ -36,8 +36,15 @@ def copy_history(workspace: Workspace, registry: Registry, old_id: str, new: Ten
             for tenant_id in sorted((old_id, new.id)):
                 stack.enter_context(workspace.source_lock(adapter.source_type, tenant_id))
             old = load_state(workspace.ledger, adapter.source_type, old_id)
-            if old.last_raw_number:
-                apply(workspace, old, Resync())
+            own = workspace.ledger.checkpoints.raw_batches(adapter.source_type, new.id)
+            # Then this is a repeat, and the old id's data may be half deleted.
+            is_joined = any(raw.taken_as == old_id for raw in own)
+            apply(workspace, old, Resync(accept_gaps=is_joined))
+            if not (is_joined or old.last_raw_number) and _has_rows(workspace, adapter, old_id):
+                raise UsageError(
+                    f"{old_id} has rows of {adapter.source_type}, but neither the ledger nor the lake knows their raw "
+                    "batches, so they cannot be moved. Restore one of the two first."
+                )
             keep_staged_rows(workspace, old, new.model_copy(update={"id": old_id}))
             objects = sum(
                 _copy(lake, _folder(name, adapter, old_id), _folder(name, adapter, new.id)) for name in _MOVED_LAYERS
@@ -59,6 +66,19 @@ def move_local_files(workspace: Workspace, old_id: str, new_id: str) -> None:
         folder.rename(folder.with_suffix(f".{new_id}"))
 
 
+def _is_stored(workspace: Workspace, adapter: Adapter, tenant_id: str) -> bool:
+    has_input = any(workspace.lake.keys(_folder(layer, adapter, tenant_id)) for layer in ("inbox", "raw"))
+    return has_input or _has_rows(workspace, adapter, tenant_id)
+
+
+def _has_rows(workspace: Workspace, adapter: Adapter, tenant_id: str) -> bool:
+    published = (
+        layout.published(model.name, tenant_id) for model in workspace.project().tables_of(adapter.source_type)
+    )
+    has_files = any(map(workspace.lake.keys, (_folder("normalized", adapter, tenant_id), *published)))
+    return has_files or workspace.ledger.checkpoints.count(adapter.source_type, tenant_id) > 0
+
+
 def _folder(layer: str, adapter: Adapter, tenant_id: str) -> str:
     return f"{layer}/{adapter.source_type}/tenant_id={tenant_id}"
 
@@ -77,6 +97,9 @@ def _copy(lake: Lake, source: str, target: str) -> int:
 def _join_journals(workspace: Workspace, adapter: Adapter, old_id: str, new: Tenant) -> None:
     source_type, ledger = adapter.source_type, workspace.ledger
     state, journal = load_state(ledger, source_type, new.id), Journal(workspace.lake, source_type, new.id)
+    # A day that a pull left incomplete is still so, and only the ledger knows it.
+    incomplete = (failure for failure in load_state(ledger, source_type, old_id).failures if failure.is_incomplete)
+    state.failures += [failure for failure in incomplete if failure not in state.failures]
     apply(workspace, state, Resync())
     # From here on the old id's journal is the only record of its batches, which the new id's ledger may then take.
     ledger.hand_over(source_type, old_id, new.id)

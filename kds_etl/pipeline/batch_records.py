@@ -7,7 +7,7 @@ from kds_etl.identity import Stage
 from kds_etl.ledger.records import Batch, FailedPackage, Pass, RawBatch, fingerprint, utc_now
 from kds_etl.pipeline.adapter import Adapter, SetAside, StageContext, StageResult
 from kds_etl.pipeline.executor.transaction import RolledBackError
-from kds_etl.pipeline.recovery import backoff
+from kds_etl.pipeline.recovery import backoff, ownership
 from kds_etl.pipeline.recovery.apply import apply, note_manifest
 from kds_etl.pipeline.recovery.assess import assess
 from kds_etl.pipeline.recovery.journal import Entry, Journal, Manifest
@@ -75,7 +75,7 @@ def _write_manifest(
     manifest = Manifest(
         batch_id=batch.batch_id,
         # Batches are numbered afresh in a ledger that was restored or rebuilt.
-        number=max(batch.number, state.last_raw_number + 1),
+        number=max(batch.number, (state.last_raw_number or _last_number_of_former_ids(context)) + 1),
         business_date=batch.business_date,
         size=result.raw_size,
         files=result.raw_files,
@@ -84,12 +84,21 @@ def _write_manifest(
         company_id=batch.company_id,
         counts=asdict(result.counts[batch.batch_id]),
         claims=adapter.claims(context.tenant),
+        shared_claims=ownership.shared_claims(context.workspace, adapter, context.tenant),
     )
     state.journal = (state.journal or 0) + 1
     context.workspace.ledger.locks.confirm()
     Journal(context.lake, *state.scope).write(state.journal, Entry(manifest=manifest, packages=packages))
     note_manifest(state, manifest)
     return manifest.raw_batch
+
+
+def _last_number_of_former_ids(context: StageContext) -> int:
+    """A new tenant may be an old one under another id, whose batches must come first when the two are joined."""
+    lake, source_type = context.lake, context.partition.source_type
+    former = ownership.tenants_in_lake(lake, source_type) - context.workspace.settings.tenants.keys()
+    entries = (entry for tenant_id in former for _, entry in Journal(lake, source_type, tenant_id).whole())
+    return max((entry.manifest.number for entry in entries if entry.manifest), default=0)
 
 
 def _package(batch: Batch, item: SetAside) -> FailedPackage:

@@ -5,9 +5,10 @@ from decimal import Decimal
 
 import pytest
 
+from tests.support import brink
 from tests.support.changes import ticket
 from tests.support.exports import order, orders_csv
-from tests.support.mishaps import dying_after
+from tests.support.mishaps import dying_after, lose_ledger
 from tests.support.site import tenant
 
 
@@ -79,3 +80,36 @@ def test_a_location_that_changes_hands_and_data_with_no_owner_are_problems_until
     site.cli("dismiss", "unowned", "--tenant", "c")
     site.cli("status")
     assert "no such problem" in site.cli("dismiss", "moved", "--tenant", "b", status=2).err
+
+
+def test_changing_the_settings_back_is_a_move_too_if_the_other_tenant_took_input_meanwhile(new_site):
+    def owners(**locations):
+        own = {name: f'databases = ["acme"]\nlocations = {json.dumps(ids)}' for name, ids in locations.items()}
+        return "".join(tenant(name, settings=text) for name, text in own.items())
+
+    site = new_site(at_first := owners(a=["7", "8"], b=["9"]))
+    for n, text in enumerate([at_first, owners(a=["8"], b=["7", "9"]), at_first], 1):
+        site.configure(text)
+        site.send([ticket("c", n, n, location_id="7")])
+        site.run()
+    [problem] = site.problems()
+    assert "used to feed b" in problem.message
+
+
+def test_a_rename_keeps_the_order_of_pulls_and_an_incomplete_day(new_site):
+    with brink.serving() as server:
+        site = new_site(server.settings("acme"))
+        for sales in "1.00", "2.00", "3.00":
+            server.set("7", "GetOrders", brink.order(1, sales))
+            brink.pull(site)
+        lose_ledger(site)
+        site.cli("recover")
+        server.script["8", "GetOrders"] = [brink.refusal(1)] * 9
+        brink.pull(site)
+        server.script.clear()
+        site.configure(server.settings("west", ("7",)))
+        server.set("7", "GetOrders", brink.order(1, "99.00"))
+        brink.pull(site, tenant_id="west")
+        site.cli("rename-tenant", "acme", "west")
+    assert site.published("brink_orders", "net_sales", "west") == [(99,)]
+    assert [problem.kind for problem in site.problems("brink_pos")] == ["incomplete"]

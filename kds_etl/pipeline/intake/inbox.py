@@ -30,11 +30,14 @@ def deliver(lake: Lake, source_type: str, tenant_id: str, path: Path, *, at: dat
 
 def arrivals(lake: Lake, source_type: str, tenant_id: str | None = None) -> list[Arrival]:
     """Each tenant's in the order received."""
-    found = []
-    for key in lake.keys(layout.inbox(source_type, tenant_id)):
-        if match := _KEY.fullmatch(key):
-            _, tenant, name, second, fraction, size = match.groups()
-            at = datetime.fromisoformat(f"{second}.{fraction}")
-            raw_key = f"{layout.raw(source_type, tenant, at.date())}/{name}"
-            found.append(Arrival(key, Partition(source_type, tenant, at.date()), at, int(size), raw_key))
-    return found
+    return [arrival for key in lake.keys(layout.inbox(source_type, tenant_id)) if (arrival := arrival_at(key))]
+
+
+def arrival_at(key: str) -> Arrival | None:
+    """None if intake gives no object such a key."""
+    if not (match := _KEY.fullmatch(key)):
+        return None
+    source_type, tenant_id, name, second, fraction, size = match.groups()
+    at = datetime.fromisoformat(f"{second}.{fraction}")
+    raw_key = f"{layout.raw(source_type, tenant_id, at.date())}/{name}"
+    return Arrival(key, Partition(source_type, tenant_id, at.date()), at, int(size), raw_key)

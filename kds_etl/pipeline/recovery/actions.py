@@ -17,6 +17,9 @@ class CatchUp:
 class Resync:
     """Compare the whole journal with the ledger, and give each what only the other has."""
 
+    # Go on without entries that both have lost.
+    accept_gaps: bool = False
+
 
 @dataclass(frozen=True)
 class Adopt:

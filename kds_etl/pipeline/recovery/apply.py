@@ -7,7 +7,9 @@ import secrets
 from collections.abc import Iterable
 from dataclasses import asdict
 
+from kds_etl.errors import PermanentError
 from kds_etl.identity import Stage
+from kds_etl.lake import layout
 from kds_etl.ledger.packages import DISMISSED, REPLAYED
 from kds_etl.ledger.records import Counts, Decision
 from kds_etl.pipeline.recovery import actions, published_days
@@ -22,13 +24,16 @@ def apply(workspace: Workspace, state: SourceState, action: actions.Action) -> N
     checkpoints = workspace.ledger.checkpoints
     match action:
         case actions.CatchUp():
+            if not state.journal:
+                _resync_if_uneven(workspace, state)
             for number, entry in Journal(workspace.lake, *state.scope).after(state.journal or 0):
                 take_entry(workspace, state, number, entry)
-        case actions.Resync():
-            _resync(workspace, state)
+        case actions.Resync(accept_gaps):
+            _resync(workspace, state, accept_gaps=accept_gaps)
         case actions.Adopt(versions):
             state.versions = versions
         case actions.Reprocess():
+            _resync_if_uneven(workspace, state)
             _reprocess(workspace, state, action)
         case actions.UpdateModels(versions):
             _rewind_newest(workspace, state, Stage.STAGING_TO_CURATED)
@@ -38,6 +43,7 @@ def apply(workspace: Workspace, state: SourceState, action: actions.Action) -> N
             found = [batch_id for day, carried in state.lost_raw.items() if day not in days for batch_id in carried]
             _rewind(workspace, state, Stage.NORMALIZE_LOAD, found)
             state.lost_raw = {day: state.lost_raw.get(day, []) for day in days}
+            state.lost_rows = [day for day in state.lost_rows if day in days]
         case actions.Republish(days):
             _rewind_newest(workspace, state, Stage.CURATED_TO_S3)
             state.unpublished = days
@@ -83,14 +89,26 @@ def take_entry(workspace: Workspace, state: SourceState, number: int, entry: Ent
 
 def note_manifest(state: SourceState, manifest: Manifest) -> None:
     state.last_raw_number = max(state.last_raw_number, manifest.number)
-    for claim in manifest.claims:
-        first, last = state.claims.get(claim, (manifest.number, manifest.number))
-        state.claims[claim] = (min(first, manifest.number), max(last, manifest.number))
+    state.claims = sorted({*state.claims, *manifest.claims} - {*manifest.shared_claims})
 
 
-def _resync(workspace: Workspace, state: SourceState) -> None:
+def _resync_if_uneven(workspace: Workspace, state: SourceState) -> None:
+    """A lost entry hides the later ones from a look at the journal's end, and a rebuild would drop their rows."""
+    numbers = Journal(workspace.lake, *state.scope).numbers()
+    if len(numbers) != max(numbers, default=0):
+        _resync(workspace, state, accept_gaps=False)
+
+
+def _resync(workspace: Workspace, state: SourceState, *, accept_gaps: bool) -> None:
     journal, ledger = Journal(workspace.lake, *state.scope), workspace.ledger
     known, last, position = set[object](), 0, state.journal or 0
+    numbers = journal.numbers()
+    gaps = sorted(set(range(1, max(numbers, default=0))) - set(numbers))
+    if not accept_gaps and (unknown_gaps := [number for number in gaps if number > position]):
+        raise PermanentError(
+            f"The journal in {workspace.lake.url(layout.journal(*state.scope))} lacks entry {unknown_gaps[0]}, and the "
+            "ledger does not know what it held. Restore it, or go on without it by `kds-etl recover --accept-gaps`."
+        )
     for last, entry in journal.whole():
         known |= {entry.manifest and entry.manifest.batch_id, *(package.id for package in entry.packages)}
         known |= {(decision.kind, decision.key) for decision in entry.decisions}
@@ -109,6 +127,8 @@ def _resync(workspace: Workspace, state: SourceState) -> None:
     for number, entry in enumerate(entries, last + 1):
         journal.write(number, entry)
         state.journal = number
+    for number in gaps:
+        journal.write(number, Entry())
     ledger.decisions.add(*state.scope, list(unknown.values()))
     if entries and state.published:
         # The lake was restored from a backup, so its published files are old too.

@@ -121,13 +121,14 @@ def _problems(state: SourceState, observed: Observed, stop: str | None, is_lost:
 
 
 def _lost_raw(state: SourceState, days: list[date]) -> Iterator[Problem]:
+    way_out = f"Restore them, or run `kds-etl dismiss raw_lost --tenant {state.tenant_id}`."
     for day in days:
-        yield Problem(
-            "raw_lost",
-            f"Raw files of {day} are gone. Their rows stay, but cannot be read again when settings change. Restore "
-            f"them, or run `kds-etl dismiss raw_lost --tenant {state.tenant_id}`.",
-            subject=str(day),
-        )
+        # With a subject of its own, since whoever dismissed the loss was told that the rows stay.
+        if day in state.lost_rows:
+            outcome, subject = "No other copy was left, so the tables lack their rows.", f"{day} rows"
+        else:
+            outcome, subject = "Their rows stay, but cannot be read again when settings change.", str(day)
+        yield Problem("raw_lost", f"Raw files of {day} are gone. {outcome} {way_out}", subject=subject)
 
 
 def _failed(failure: Failure, observed: Observed, run: str) -> Problem:

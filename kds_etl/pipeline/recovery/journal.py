@@ -33,6 +33,8 @@ class Manifest(BaseModel):
     counts: dict[str, int]
     # The databases or locations that the tenant owned.
     claims: list[str] = []
+    # Those of them that another tenant had too. Location ids need not be unique, and each then has its own.
+    shared_claims: list[str] = []
 
     @property
     def raw_batch(self) -> RawBatch:
@@ -59,6 +61,9 @@ class Journal:
         while self.has(number := number + 1):
             yield number, self._parse(self._key(number), self._lake.get(self._key(number)))
 
+    def numbers(self) -> list[int]:
+        return [_number(key) for key in packs.all_keys(self._lake, self._folder)]
+
     def whole(self, as_tenant: str | None = None) -> Iterator[tuple[int, Entry]]:
         """By listing, so that a lost entry does not hide the later ones. `as_tenant` gives the keys another id."""
         keys = packs.all_keys(self._lake, self._folder)
@@ -66,7 +71,7 @@ class Journal:
             with self._lake.reading(chosen := keys[start : start + _ENTRIES_AT_ONCE]) as paths:
                 contents = [path.read_bytes() for path in paths]
             for key, content in zip(chosen, contents, strict=True):
-                yield int(key.rpartition("/")[2].removesuffix(".json")), self._parse(key, content, as_tenant)
+                yield _number(key), self._parse(key, content, as_tenant)
 
     def write(self, number: int, entry: Entry) -> None:
         portable = _with_keys(entry, self._own, _ANY_TENANT)
@@ -79,12 +84,15 @@ class Journal:
             )
         except ValidationError:
             raise PermanentError(
-                f"{self._lake.url(key)} is damaged. Restore it from a backup or, if the ledger is whole, delete it "
-                "and run `kds-etl recover`."
+                f"{self._lake.url(key)} is damaged. Restore it from a backup, or delete it and run `kds-etl recover`."
             ) from None
 
     def _key(self, number: int) -> str:
         return f"{self._folder}/{number // _ENTRIES_AT_ONCE:08}/{number:010}.json"
+
+
+def _number(key: str) -> int:
+    return int(key.rpartition("/")[2].removesuffix(".json"))
 
 
 def _with_keys(entry: Entry, old: str, new: str) -> Entry:

@@ -43,6 +43,9 @@ def carry_over(context: StageContext) -> StageResult:
     with workbench(context.lake) as db:
         writer, files = NormalizedWriter(context, db), normalized_files(context)
         tables = [table for table in context.staging_tables if table.name in files]
+        found = {key.rsplit("/", 2)[1] for keys in files.values() for key in keys}
+        if context.workspace.ledger.checkpoints.with_rows_to_stage(sorted({*context.raw_batch_ids} - found)):
+            context.state.lost_rows = sorted({*context.state.lost_rows, context.partition.business_date})
         for table in tables:
             with context.lake.reading(files[table.name]) as paths:
                 earlier = f"read_parquet([{literals(map(str, paths))}], {_AS_STORED})"

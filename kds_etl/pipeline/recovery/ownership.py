@@ -12,6 +12,7 @@ from kds_etl.lake import Lake
 from kds_etl.pipeline.adapter import Adapter, Problem
 from kds_etl.pipeline.recovery.state import SourceState
 from kds_etl.pipeline.workspace import Workspace
+from kds_etl.settings.models import Tenant
 
 
 def tenants_in_lake(lake: Lake, source_type: str) -> set[str]:
@@ -29,22 +30,19 @@ def unowned(tenant_id: str) -> Problem:
     )
 
 
+def shared_claims(workspace: Workspace, adapter: Adapter, tenant: Tenant) -> list[str]:
+    others = (other for other in workspace.settings.tenants_using(adapter.source_type) if other.id != tenant.id)
+    return sorted(set(adapter.claims(tenant)) & {claim for other in others for claim in adapter.claims(other)})
+
+
 def moves(workspace: Workspace, adapter: Adapter, states: Sequence[SourceState]) -> defaultdict[str, list[Problem]]:
     """By the tenant that now owns what used to feed another."""
     owned = {tenant.id: adapter.claims(tenant) for tenant in workspace.settings.tenants_using(adapter.source_type)}
-    held = {state.tenant_id: state.claims for state in states}
-    given_up = (
-        (former, old, last)
-        for former, claims in held.items()
-        for old, (_, last) in claims.items()
-        if old not in owned.get(former, ())
-    )
+    given_up = ((s.tenant_id, old) for s in states for old in s.claims if old not in owned.get(s.tenant_id, ()))
     found: defaultdict[str, list[Problem]] = defaultdict(list)
-    for former, old, last in given_up:
+    for former, old in given_up:
         for tenant_id, new in ((t, new) for t, own in owned.items() if t != former for new in own):
-            # Location ids need not be unique across tenants, and two that had one at once each have their own.
-            had_it_too = held.get(tenant_id, {}).get(new, (last, last))[0] < last
-            if had_it_too or (moved := _overlap(old, new)) is None:
+            if (moved := _overlap(old, new)) is None:
                 continue
             is_kept = any(_pairs(claim).items() <= moved.items() for claim in owned.get(former, ()))
             problem = _moved(moved, former, tenant_id, is_gone=former not in workspace.settings.tenants)

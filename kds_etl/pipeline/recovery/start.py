@@ -6,10 +6,11 @@ from contextlib import suppress
 from kds_etl.dbt.project import Project
 from kds_etl.errors import KdsEtlError
 from kds_etl.identity import IngestionMode, Stage
-from kds_etl.lake import layout
+from kds_etl.lake import layout, packs
 from kds_etl.ledger.locks import LockTakenError
 from kds_etl.ledger.records import Partition
 from kds_etl.pipeline.adapter import Adapter
+from kds_etl.pipeline.intake import inbox
 from kds_etl.pipeline.recovery import backoff
 from kds_etl.pipeline.recovery.actions import Adopt, Resync
 from kds_etl.pipeline.recovery.apply import apply
@@ -84,11 +85,23 @@ def write_first_journals(workspace: Workspace) -> None:
                 workspace.lake.raise_format()
 
 
-def resync_all(workspace: Workspace, source_type: str) -> Iterator[tuple[str, int]]:
+def resync_all(workspace: Workspace, source_type: str, *, accept_gaps: bool) -> Iterator[tuple[str, int]]:
     """Compares every journal with the ledger. Yields each tenant that has raw batches, and their number."""
     in_ledger = {state.tenant_id for state in load_states(workspace.ledger, source_type=source_type)}
     for tenant_id in sorted(tenants_in_lake(workspace.lake, source_type) | in_ledger | {NO_TENANT}):
         with workspace.source_lock(source_type, tenant_id):
-            apply(workspace, load_state(workspace.ledger, source_type, tenant_id), Resync())
+            apply(workspace, load_state(workspace.ledger, source_type, tenant_id), Resync(accept_gaps))
+            if accept_gaps:
+                _take_in_unlisted_raw(workspace, source_type, tenant_id)
         if batches := workspace.ledger.checkpoints.count(source_type, tenant_id):
             yield tenant_id, batches
+
+
+def _take_in_unlisted_raw(workspace: Workspace, source_type: str, tenant_id: str) -> None:
+    """Pushed input whose manifest is lost goes back to the inbox. A pulled day can be pulled again."""
+    lake, raw_batches = workspace.lake, workspace.ledger.checkpoints.raw_batches(source_type, tenant_id)
+    listed = {key for raw in raw_batches for key in raw.files}
+    for key in packs.all_keys(lake, layout.raw_days(source_type, tenant_id)):
+        arrival = inbox.arrival_at(f"{layout.inbox(source_type, tenant_id)}/{key.rpartition('/')[2]}")
+        if arrival and arrival.raw_key == key and key not in listed:
+            lake.put(arrival.key, lake.get(key))

@@ -67,8 +67,8 @@ class SourceState(BaseModel):
     # How many entries of the lake's journal the ledger holds. None if the two have never been compared.
     journal: int | None = 0
     last_raw_number: int = 0
-    # The first and last raw batch that it took while it owned a database or location, by `Adapter.claims`.
-    claims: dict[str, tuple[int, int]] = {}
+    # The databases or locations that it alone owned when it took a raw batch, by `Adapter.claims`.
+    claims: list[str] = []
 
     versions: Versions | None = None
     phase: Phase = Phase.LOADING
@@ -92,6 +92,8 @@ class SourceState(BaseModel):
     unpublished: dict[str, list[int]] = {}
     # The days that lack raw files, each with the raw batches whose earlier rows were carried through a reprocessing.
     lost_raw: dict[date, list[str]] = {}
+    # Those of them for which no earlier rows could be found either.
+    lost_rows: list[date] = []
 
     failures: list[Failure] = []
     warnings: list[RunWarning] = []

@@ -48,8 +48,8 @@ class _Pull:
         self._ledger, self._day = context.workspace.ledger, context.partition.business_date
         self._pacer = Pacer(self._ledger, context.tenant.id, self._settings)
         earlier = self._ledger.checkpoints.raw_batches(SOURCE, context.tenant.id, business_date=self._day)
-        replies = (RawReply.at(key) for raw in earlier for key in raw.files)
-        self._latest = {(reply.location_id, reply.operation): reply for reply in replies}
+        replies = {key: RawReply.at(key) for raw in earlier for key in raw.files}
+        self._latest = {(reply.location_id, reply.operation): key for key, reply in replies.items()}
 
     def run(self) -> dict[str, _Outcome]:
         locations = self._settings.location_ids
@@ -72,7 +72,7 @@ class _Pull:
         outcome.has_day = True
         for operation, reply in day.items():
             raw = RawReply.of(location_id, operation, reply.content)
-            if raw != self._latest.get((location_id, operation)):
+            if not self._is_stored(raw, reply.content, self._latest.get((location_id, operation))):
                 outcome.stored[self._store(raw, reply.content)] = reply.records
         for operation in [DESTINATIONS, ITEMS] + [QUEUES] * with_kitchen:
             key, age = self._last_names(location_id, operation)
@@ -84,7 +84,7 @@ class _Pull:
                 outcome.errors.append(f"Location {location_id} keeps its earlier names. {error}")
                 break
             raw = RawReply.of(location_id, operation, reply.content)
-            if not key or raw != RawReply.at(key):
+            if not self._is_stored(raw, reply.content, key):
                 key = self._store(raw, reply.content)
                 outcome.stored[key] = reply.records
             note = {"key": key, "at": time.time()}
@@ -98,6 +98,14 @@ class _Pull:
         if note and self._ledger.checkpoints.taken([note["key"]]):
             return note["key"], time.time() - note["at"]
         return None, 0
+
+    def _is_stored(self, raw: RawReply, content: bytes, latest_key: str | None) -> bool:
+        """Whether the reply is the same as the latest. If that one's file was lost, this puts it back."""
+        if not latest_key or raw != RawReply.at(latest_key):
+            return False
+        if not self._context.lake.has(latest_key):
+            self._context.lake.put(latest_key, content)
+        return True
 
     def _store(self, raw: RawReply, content: bytes) -> str:
         self._context.lake.put(key := raw.key(self._context.batch), content)

@@ -34,7 +34,8 @@ def choices(ledger: Ledger, tenant: Tenant) -> dict[str, str]:
 def decide(workspace: Workspace, package: FailedPackage, choice: str) -> None:
     if not package.tenant_id or not (held := package.details.get("held")):
         raise UsageError(f"The package {package.id} waits for no decision. Replay it without --replace or --add.")
-    decisions.decide(workspace, SOURCE, package.tenant_id, [Decision(_CHOICE, key, choice) for key in held])
+    made = [Decision(_CHOICE, key, choice) for key in held]
+    decisions.decide(workspace, SOURCE, package.tenant_id, made, [str(package.raw_batch_id)])
 
 
 def withdrawn(ledger: Ledger, tenant_id: str) -> set[str]:

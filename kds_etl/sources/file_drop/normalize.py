@@ -70,12 +70,13 @@ class _Normalizer:
 
     def read(self, raw: RawBatch, folder: Path) -> None:
         lake = self._context.lake
-        receipts = {key: read_receipt(lake, key) for key in raw.files}
         # Fetched here, since a session would take a fault of the lake for a fault of the file.
         with lake.reading(raw.files) as paths:
+            receipts = {key: receipt for key in raw.files if (receipt := self._receipt(raw, key))}
             documents = {
-                Document(receipt.path, receipt.size, partial(Path.read_bytes, path)): key
-                for (key, receipt), path in zip(receipts.items(), paths, strict=True)
+                Document(receipts[key].path, receipts[key].size, partial(Path.read_bytes, path)): key
+                for key, path in zip(raw.files, paths, strict=True)
+                if key in receipts
             }
             # Issues quote the files, so they are kept with raw.
             diagnostics = f"{layout.raw(SOURCE, self._tenant.id, raw.business_date)}/diagnostics/{raw.batch_id}"
@@ -94,6 +95,16 @@ class _Normalizer:
                     first_key = key.replace(f"={self._tenant.id}/", f"={raw.taken_as or self._tenant.id}/", 1)
                     file_id = fingerprint(first_key, entry.file, seen[key, entry.file])[:12]
                     self._take(session, _File(file_id, entry, raw.batch_id, key, receipts[key], diagnostics))
+
+    def _receipt(self, raw: RawBatch, key: str) -> Receipt | None:
+        try:
+            return read_receipt(self._context.lake, key)
+        except FileNotFoundError:
+            name = key.rpartition("/")[2].split("_", 3)[3]
+            reason = f"The lake has lost the receipt of {name}, which says where it was dropped. Drop the file again."
+            self.result.counts[raw.batch_id].received += 1
+            self.result.set_aside.append(SetAside(raw.batch_id, reason, 1, [key], cause=f"{key} receipt"))
+            return None
 
     def _take(self, session: Session, file: _File) -> None:
         entry, counts = file.entry, self.result.counts[file.raw_batch_id]

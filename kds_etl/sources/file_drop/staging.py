@@ -40,6 +40,7 @@ class _Loader:
     def run(self) -> None:
         self._report_new_locations()
         self._load.append(self._days)
+        is_standing = self._withdraw_carried_files()
         days: defaultdict[Day, list[Part]] = defaultdict(list)
         for row in self._warehouse.query(f"select {_PART_COLUMNS} from {self._on_new_days(self._days.sql_name)}"):
             days[(part := Part(*row)).day].append(part)
@@ -50,14 +51,24 @@ class _Loader:
             where excluded.reason <> '{REPLACED}' and excluded.file_id = incoming._file_id
                 and excluded.location_id = incoming.location_id and excluded.service_date = incoming.service_date"""
         for table in self._load.tables:
-            if table is not self._days:
-                self._load.append(table, f"not exists ({unloaded})")
+            # Rows that were rescued from staging come with their exclusions, which have just been decided again.
+            if table not in (self._days, self._exclusions):
+                self._load.append(table, f"{is_standing} and not exists ({unloaded})")
                 self._load.count_loaded(table)
         self._count_duplicates(exclusions)
         self._set_aside(held)
         self._clear_corrected(exclusions)
         self._clear_placed()
         self._redo_later(days.values())
+
+    def _withdraw_carried_files(self) -> str:
+        """Rows that outlast their raw were read before any withdrawal. Returns a condition for those that stand."""
+        is_carried = self._context.partition.business_date in self._context.state.lost_raw
+        if not (withdrawn := decisions.withdrawn(self._ledger, self._tenant_id) if is_carried else None):
+            return "true"
+        ids = literals(sorted(withdrawn))
+        self._warehouse.execute(f"update {self._days.sql_name} set is_withdrawn = true where file_id in ({ids})")
+        return f"incoming._file_id not in ({ids})"
 
     def _on_new_days(self, table: str) -> str:
         same = " and ".join(f"arriving.{name} = kept.{name}" for name in ("export", "location_id", "service_date"))
