@@ -13,7 +13,9 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.argument("kind", type=click.Choice(["incomplete", "raw_lost", "moved", "unowned"], case_sensitive=False))
+@click.argument(
+    "kind", type=click.Choice(["incomplete", "raw_lost", "moved", "unowned", "shared_keys"], case_sensitive=False)
+)
 @click.option("--tenant", "tenant_id", required=True, callback=checked_tenant_id, help="The tenant that it is about.")
 @click.option("--date", "dates", type=Dates(), help="Only the problems of these business dates.")
 def dismiss(kind: str, tenant_id: str, dates: "list[date] | None") -> None:

@@ -109,9 +109,8 @@ class _Survey:
             status.problems.append(Problem("lake", f"The lake cannot be read: {error}"))
             observed = self._observer.observe(tenant, project, Depth.GLANCE)
         found = assess(self._observer.state(tenant.id), observed)
-        status.problems += not_dismissed(
-            self._workspace, self._source, tenant.id, found.problems + self._moves[tenant.id]
-        )
+        problems = found.problems + self._moves[tenant.id] + self._adapter.problems(self._workspace, tenant.id)
+        status.problems += not_dismissed(self._workspace, self._source, tenant.id, problems)
         status.notices += found.notices
         if observed.work:
             lag = self._now - min(work.since for work in observed.work)
@@ -120,7 +119,6 @@ class _Survey:
                 message = f"Work has waited {span(lag.total_seconds())}. `{self._run_command(tenant)}` does it now."
                 status.problems.append(Problem("late", message))
         self._check_pulls(status, tenant)
-        status.problems += self._adapter.problems(self._workspace, tenant.id)
         if project and (outdated := self._outdated(project, tenant)):
             status.notices.append(
                 f"Older rows of {', '.join(outdated)} come from earlier logic. "

@@ -122,11 +122,11 @@ def test_upgrade_refreshes_unedited_files_and_lists_the_rest(new_site, tmp_path,
     assert [(site.root / name).read_text()[:6] for name in (edited, unedited)] == ["-- min", "-- new"]
 
 
-def test_a_date_that_the_settings_now_rule_out_does_not_hold_back_other_tenants(new_site):
+def test_input_of_a_date_that_the_settings_now_rule_out_is_loaded_all_the_same(new_site):
     site = new_site(tenant() + tenant("other"))
     queued = site.send([ticket("c", 1, 1)])
     queued.with_name(".claim-20241231T120000.000000").mkdir()
     queued.rename(queued.with_name(".claim-20241231T120000.000000") / "00000-old.jsonl")
     site.send([ticket("c", 1, 1, db="other")])
-    assert "first_business_date" in site.cli("run", "kds_cdc", status=2).err
-    assert site.rows("select count(*) from kds_tickets", "other") == [(1,)]
+    site.cli("run", "kds_cdc")
+    assert [site.rows("select count(*) from kds_tickets", name) for name in ("acme", "other")] == [[(1,)]] * 2

@@ -110,7 +110,7 @@ def test_schemas_that_are_anothers_or_gone_are_found(cloud, new_cloud_site):
     cloud.redshift.server.run(cloud.redshift.database, "drop schema staging_acme, curated_acme cascade")
     assert "lacks the rows of kds_cdc" in not_ok(site)["warehouse of acme"]
     assert "is gone" in site.cli("query", "--tenant", "acme", "select * from kds_tickets", status=1).err
-    site.run()
+    site.cli("run", "kds_cdc", "--tenant", "acme")
     assert site.rows("select ticket_id from kds_tickets") == [("1",)]
 
 

@@ -30,15 +30,15 @@ class Heartbeats:
 
     def __init__(self) -> None:
         self._sent: defaultdict[str, set[float]] = defaultdict(set)
-        # A connector sends no heartbeat while it takes a snapshot.
-        self.saw_snapshot = False
+        # The connectors that are taking a snapshot, during which they send no heartbeat.
+        self.snapshotting: set[str] = set()
 
     def add(self, connector: str, ts_ms: object) -> None:
         now = _now()
         self._sent[connector[:100]].add(min(ts_ms / 1000, now) if isinstance(ts_ms, int) and 0 < ts_ms < 2**63 else now)
 
     def record(self, workspace: Workspace) -> None:
-        if not (self._sent or self.saw_snapshot):
+        if not (self._sent or self.snapshotting):
             return
         with workspace.ledger.locks.hold(f"heartbeats.{SOURCE}"):
             pulses, now = _pulses(workspace), _now()
@@ -50,11 +50,12 @@ class Heartbeats:
                 gaps += [2 * earlier.interval] if earlier and earlier.interval else []
                 interval = min(gaps) if before else earlier and earlier.interval
                 pulses[connector] = _Pulse(last, now, interval or None)
-            if self.saw_snapshot:
-                pulses = {connector: _Pulse(now, now, pulse.interval) for connector, pulse in pulses.items()}
+            for connector, pulse in pulses.items():
+                if self.snapshotting and (UNNAMED in (connector, *self.snapshotting) or connector in self.snapshotting):
+                    pulses[connector] = _Pulse(now, now, pulse.interval)
             _save(workspace, pulses)
         self._sent.clear()
-        self.saw_snapshot = False
+        self.snapshotting.clear()
 
 
 def silent_connectors(workspace: Workspace, is_queue_empty: Callable[[], bool]) -> Iterator[tuple[str, datetime]]:

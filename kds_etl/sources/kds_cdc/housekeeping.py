@@ -8,7 +8,7 @@ _SNAPSHOT_SIGNALS = re.compile(r"snapshot-window-(open|close)|(execute|stop|paus
 
 def is_heartbeat(table: str, row: Mapping[str, object]) -> bool:
     """A row that `heartbeat.action.query` writes. A KDS may have heartbeats of its own screens, too."""
-    if _has_signal_columns(row) and "signal" in table.lower():
+    if _has_signal_columns(row) and ("signal" in table.lower() or row.get("type") == "log"):
         return row.get("id") == "heartbeat"
     return bool(re.search(r"(?i)(debezium|dbz|cdc).*heartbeat", table))
 

@@ -20,7 +20,7 @@ class Kind(StrEnum):
     NO_UNIT = "no_unit"
     # Positions ran against time.
     RESTART = "restart"
-    # This origin changed a row of the one in the detail, so one of the two was probably renamed.
+    # This origin changed a row of the one in the detail, so one of the two was probably renamed or moved.
     SUCCESSOR = "successor"
     # The queue held nothing that was sent before `received_at`.
     DRAINED = "drained"

@@ -32,6 +32,14 @@ def _of_tenant(workspace: Workspace, tenant_id: str) -> Iterator[Problem]:
             "source was restored, reloaded or failed over, add the time of that to "
             f"tenants.{tenant_id}.kds_cdc.epochs.",
         )
+    for pair in findings.get("rivals", ()):
+        yield Problem(
+            "shared_keys",
+            f"The connectors {pair} both run, and have changed rows with the same keys. If they read two servers, each "
+            "overwrites the other's rows: give their locations distinct ids. If they read one, or once that is "
+            f"mended, run `kds-etl dismiss shared_keys --tenant {tenant_id}`.",
+            subject=pair,
+        )
     if columns := findings.get("without_unit"):
         yield Problem(
             "no_unit",

@@ -6,7 +6,7 @@ import pytest
 
 from kds_etl.ledger.records import utc_now
 from kds_etl.sources.kds_cdc import heartbeats
-from tests.support.changes import postgres
+from tests.support.changes import postgres, snapshot
 from tests.support.site import tenant
 
 
@@ -23,7 +23,7 @@ def clock(monkeypatch):
 
 
 def named(connector, ts_ms):
-    beat = postgres("u", 1, 1, table="debezium_signal") | {"after": {"id": "heartbeat", "type": "log"}, "ts_ms": ts_ms}
+    beat = postgres("u", 1, 1, table="commands") | {"after": {"id": "heartbeat", "type": "log"}, "ts_ms": ts_ms}
     beat["source"]["name"] = connector
     return beat
 
@@ -33,7 +33,7 @@ def test_one_of_two_connectors_stops(new_site, clock):
     site.send([{"ts_ms": clock().millis()}, named("east", clock().millis()), named("west", clock().millis())])
     assert (site.intake().ignored, site.problems()) == (3, [])
     clock.now += timedelta(minutes=20)
-    site.send([{"ts_ms": clock().millis()}, named("east", clock().millis())])
+    site.send([{"ts_ms": clock().millis()}, *snapshot([1], name="east")])
     site.intake()
     [problem] = site.problems()
     assert (problem.kind, "west" in problem.message) == ("no_heartbeat", True)

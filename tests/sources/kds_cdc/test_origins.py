@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.changes import postgres, ticket, with_schema
+from tests.support.changes import postgres, snapshot, ticket, with_schema
 from tests.support.site import tenant
 
 SOURCES = "dbt_project/models/kds_cdc/_sources.yml"
@@ -45,6 +45,48 @@ def test_an_epoch_lets_a_table_move(new_site):
     site.configure(tenant() + "epochs = [2026-03-03T18:30:00Z]")
     site.run()
     assert (site.rows(CHANNELS), site.failed()) == ([("1", "moved")], [])
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_an_epoch_gives_no_key_to_a_copy_while_the_real_table_goes_on(new_site, step):
+    site = new_site(tenant() + "epochs = [2026-03-03T18:30:00Z]")
+    copied = [ticket("c", 1, 20, at=3700, channel="practice"), ticket("d", 2, 22, at=3701)]
+    later = [[origin(change, schema="training") for change in copied], [ticket("c", 3, 10, at=3600)]]
+    for messages in [ticket("c", 1, 100), ticket("c", 2, 101)], *later[::step]:
+        site.send(messages)
+        site.run()
+    assert site.rows(CHANNELS) == [("1", "counter"), ("2", "counter"), ("3", "counter")]
+    assert sum(package.count for package in site.failed()) == 2
+
+
+def test_a_snapshot_of_a_moved_table_asks_about_rows_that_were_left_behind(new_site):
+    site = new_site(tenant() + "epochs = [2026-03-03T18:30:00Z]")
+    site.send([*(ticket("c", key, 100 + key) for key in (1, 2, 3)), *snapshot([1, 2], at=4000, schema="kitchen")])
+    site.run()
+    assert [problem.message[:16] for problem in site.problems()] == ["1 row of tickets"]
+
+
+def test_two_connectors_that_both_go_on_changing_one_key_are_a_problem(new_site):
+    site = new_site(tenant())
+    for hour, name in enumerate(["east", "west", "east"]):
+        assert site.problems() == []
+        site.send([origin(ticket("u", 1, 100 + hour, at=3600 * hour), name=name)])
+        site.run()
+    assert "east and west" in site.cli("status", status=1).out
+    site.cli("dismiss", "shared_keys", "--tenant", "acme")
+    site.cli("status")
+
+
+def test_swapping_a_declared_column_for_its_new_name_stops_until_the_old_name_is_listed(new_site):
+    site = new_site(tenant())
+    site.send([ticket("c", 1, 10, channel="web"), ticket("c", 2, 11, without=["channel"], order_channel="app")])
+    site.run()
+    site.edit(SOURCES, "{name: channel,", "{name: order_channel,")
+    for model in "kds_tickets", "kds_ticket_history":
+        site.edit(f"dbt_project/models/kds_cdc/{model}.sql", "'channel'", "'order_channel'")
+        site.edit(f"dbt_project/models/kds_cdc/{model}.sql", ".channel,", ".order_channel as channel,")
+    assert "upstream: [order_channel, channel]" in site.cli("run", "kds_cdc", status=1).err
+    assert site.rows(CHANNELS)[0] == ("1", "web")
 
 
 def test_a_truncate_spares_another_server_and_asks_about_its_own_former_name(new_site):

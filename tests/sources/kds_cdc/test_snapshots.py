@@ -5,7 +5,8 @@ import uuid
 
 import pytest
 
-from tests.support.changes import committed, millis, mysql, snapshot, ticket
+from kds_etl.ledger.records import utc_now
+from tests.support.changes import START, committed, millis, mysql, snapshot, ticket
 from tests.support.site import tenant
 
 
@@ -120,7 +121,8 @@ def test_marks_reach_tenants_whose_rows_do_not_carry_them(new_site):
     after(site, [audited], rows)
     assert (tickets(site, "east"), tickets(site, "west"), site.problems()) == ([1, 3], [3], [])
     lake = site.workspace.lake
-    assert not any(b'"east"' in body for key in lake.keys("raw/kds_cdc/tenant_id=west") for body in site.bodies(key))
+    raw_keys = [key for key in lake.keys("raw/kds_cdc/tenant_id=west") if "/journal/" not in key]
+    assert not any(b'"east"' in body for key in raw_keys for body in site.bodies(key))
 
 
 def test_it_acts_only_on_its_own_connectors_rows(site):
@@ -190,3 +192,40 @@ def test_a_transaction_that_commits_between_its_position_and_its_stamp_follows_i
 def test_a_change_that_names_an_earlier_commit_loses_whatever_the_clocks_say(site):
     after(site, [committed(ticket("u", 1, 4000, at=630, channel="old"), 3900), *snapshot([1, 2])])
     assert site.rows("select distinct channel from kds_tickets") == [("counter",)]
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_truncate_that_is_sent_again_spares_the_inserts_of_its_transaction(site, step):
+    transaction = [ticket("t", None, 500, at=10), ticket("c", 9, 510, at=10)]
+    copies = [[committed(change, commit) for change in transaction] for commit in (400, 450)]
+    assert tickets(after(site, *copies[::step])) == [9]
+
+
+def test_a_start_up_snapshot_keeps_its_rows_at_the_position_of_a_blocking_one(new_site):
+    place = {"lsn": None, "sequence": None, "schema": None, "file": "b.000001", "pos": 900, "connector": "mysql"}
+    kinds = [snapshot([1, 2], at=600 * n, server_id=1 - n, version="3.6.3.Final", **place) for n in (0, 1)]
+    assert tickets(after(new_site(tenant()), *kinds)) == [1, 2]
+
+
+def test_a_snapshot_of_a_restored_database_is_a_problem(site):
+    after(site, [committed(ticket("c", 7, 700), 650)], snapshot([1, 2, 3, 4, 5], lsn=500, at=7200))
+    assert [problem.kind for problem in site.problems()] == ["restarted"]
+
+
+def test_an_unreadable_row_that_comes_before_the_others_keeps_them_all(site):
+    first, second, last = snapshot([1, 2, 3], at=(utc_now() - START.replace(tzinfo=None)).total_seconds() - 60)
+    after(site, [json.dumps(second)[:-5]], [first, last])
+    assert (tickets(site), [problem.kind for problem in site.problems()]) == ([1, 2, 3, 4, 5], ["in_doubt"])
+
+
+def test_a_hidden_file_that_is_being_written_is_on_its_way(site):
+    first, second, last = snapshot([1, 2, 3])
+    (site.root / "data/queue/.late.json").write_text(json.dumps(second))
+    assert tickets(after(site, [first, last])) == [1, 2, 3, 4, 5]
+
+
+def test_a_malformed_mark_blocks_nobody(new_site):
+    own = ((name, f'databases = ["acme"]\nlocations = ["{id_}"]') for name, id_ in (("acme", 7), ("zed", 8)))
+    site = new_site("".join(tenant(name, settings=text) for name, text in own))
+    twice = json.dumps(snapshot([1, 2])[0]).replace('"snapshot": "first"', '"snapshot": "first", "snapshot": ["x"]')
+    assert 9 in tickets(after(site, [twice, snapshot([1, 2], txId=2**70)[0], ticket("c", 9, 9000, at=700)]))

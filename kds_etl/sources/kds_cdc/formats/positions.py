@@ -124,6 +124,12 @@ def record_sql(position: str) -> str:
         else {position} end"""
 
 
+def without_commit(position: str) -> str:
+    """PostgreSQL can name another previous commit, or none, when it sends a change again."""
+    start = EPOCH_DIGITS + 1
+    return position[:start] + position[start + 18 : start + 35] if log_of(position) == POSTGRESQL else position
+
+
 def epoch_of(position: str) -> str:
     return position[:EPOCH_DIGITS]
 

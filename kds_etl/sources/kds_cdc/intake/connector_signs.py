@@ -18,7 +18,10 @@ class ConnectorSigns:
 
     def notice(self, messages: pa.Table, route: Route) -> None:
         kind = route.address.kind
-        self.heartbeats.saw_snapshot |= kind in ("snapshot", "mark")
+        if kind in ("snapshot", "mark"):
+            for index in route.indexes[0], route.indexes[-1]:
+                source = source_block(change_of(messages["body"][index.as_py()].as_py()))
+                self.heartbeats.snapshotting.add(str(source.get("name") or UNNAMED)[:100])
         if kind != "mark" and not (route.is_housekeeping and kind != "snapshot"):
             return
         for message in messages.select(["body", "received_at"]).take(route.indexes).to_pylist():

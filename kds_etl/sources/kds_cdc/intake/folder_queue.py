@@ -66,7 +66,7 @@ class FolderQueue:
         for path in self._folder.rglob("*"):
             with suppress(FileNotFoundError):
                 status, is_ready = path.lstat(), all(map(is_ready_name, path.relative_to(self._folder).parts))
-                is_recent = status.st_ctime > since - _UPLOAD_SECONDS and path.suffix.lower() in (".tmp", ".part")
+                is_recent = status.st_ctime > since - _UPLOAD_SECONDS
                 if not stat.S_ISDIR(status.st_mode) and (status.st_ctime <= since if is_ready else is_recent):
                     return False
         # Asked last, since a file goes from the queue to a claim.

@@ -43,7 +43,7 @@ def pass_on_marks(workspace: Workspace, rows: Sequence[MarkedRow]) -> None:
     received_at = max(row.received_at for row in rows)
     with _editing(workspace) as note:
         for row in rows:
-            mark = {name: row.source.get(name) for name in _KEPT}
+            mark = {name: _plain(row.source.get(name)) for name in _KEPT}
             identity = fingerprint([mark[name] for name in _WHICH_SNAPSHOT])
             snapshot = note["snapshots"].setdefault(identity, {"ends": {}, "told": {}})
             for tenant_id in row.sharers:
@@ -88,6 +88,11 @@ def report_drain(workspace: Workspace, is_drained: Callable[[], bool]) -> None:
             for tenant_id, marked_at in needed.items():
                 send_control(workspace.lake, tenant_id, Kind.DRAINED, [""], at := max(now, marked_at))
                 note["drained"][tenant_id] = at.isoformat()
+
+
+def _plain(value: object) -> Any:
+    """Null for what no connector sends in these fields, and what could not be stored or sent on."""
+    return value if isinstance(value, str) or (isinstance(value, int) and -(2**63) <= value < 2**64) else None
 
 
 @contextmanager

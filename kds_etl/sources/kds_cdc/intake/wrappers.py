@@ -22,8 +22,8 @@ _CUT_CHARACTER = re.compile(
     rb"(?P<whole>\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|\\[^u])|\\u[dD][89a-fA-F][0-9a-fA-F]{2}"
     rb'|(?:\xed[\xa0-\xaf][\x80-\xbf]|\xf0(?:[\x90-\xbf][\x80-\xbf]?)?)(?=")'
 )
-# No message is as short as this, on average.
-_SHORT_ITEM_BYTES, _FEW_ITEMS = 20, 1000
+# No change is as short as this, and each item of an array takes kilobytes of memory.
+_SHORT_ITEM_BYTES, _FEW_ITEMS = 100, 1000
 _HEARTBEAT_FIELDS = {"ts_ms", "ts_us", "ts_ns", "__ts_ms"}
 TOO_LARGE = (
     f"A message is larger than the limit of {limits.MESSAGE_BYTES // limits.MEBIBYTE} MiB. "

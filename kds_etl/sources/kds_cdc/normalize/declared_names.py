@@ -1,6 +1,6 @@
 """Stops an edit of the declarations that would drop stored values, before reprocessing has changed anything."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from kds_etl.errors import PermanentError
@@ -22,9 +22,13 @@ class DeclaredNames:
         self._tables: dict[str, Any] = self._notes.get(SOURCE, _NOTE, self._tenant_id) or {}
         self._has_changed = False
 
-    def check(self, tables: Iterable[CapturedTable]) -> None:
+    def check(self, tables: Sequence[CapturedTable]) -> None:
         if faults := [fault for table in tables if table.name in self._tables for fault in self._faults(table)]:
             raise PermanentError(f"{' '.join(faults)} Nothing has been changed.")
+        for table in (table for table in tables if table.name in self._tables):
+            for name in self._undeclared(table):
+                del self._tables[table.name]["columns"][name]
+                self._has_changed = True
 
     def saw(self, table: CapturedTable, upstream: str, shapes: Iterable[list[str]]) -> None:
         known = self._tables.setdefault(table.name, {"names": [], "columns": {}})
@@ -44,14 +48,21 @@ class DeclaredNames:
         if self._has_changed:
             self._notes.put(SOURCE, _NOTE, self._tenant_id, self._tables)
 
+    def _undeclared(self, table: CapturedTable) -> list[str]:
+        return sorted(self._tables[table.name]["columns"].keys() - {column.name for column in table.columns})
+
     def _faults(self, table: CapturedTable) -> Iterable[str]:
         known = self._tables[table.name]
         covered = {*map(str.lower, table.upstream_names + table.discarded_names)}
         if lost := [name for name in known["names"] if name not in covered]:
             yield _fault(f"remove the stored rows of {table.name}", table.upstream_names, lost)
+        # A column that is new to the declaration as another leaves it may be that one, renamed.
+        read = {name.lower() for column in table.columns for name in column.upstream_names + column.meta.discard}
+        formers = (known["columns"][name].items() for name in self._undeclared(table))
+        dropped = {name: together for sources in formers for name, together in sources if name not in read}
         for column in table.columns:
             names, discarded = {*map(str.lower, column.upstream_names)}, {*map(str.lower, column.meta.discard)}
-            sources = known["columns"].get(column.name, {}).items()
+            sources = known["columns"].get(column.name, dropped).items()
             lost = [name for name, together in sources if names.isdisjoint(together) and name not in discarded]
             if lost and not column.meta.taken_from:
                 yield _fault(

@@ -13,6 +13,7 @@ from functools import cached_property
 from kds_etl.pipeline.staging import StagingLoad
 from kds_etl.sources.kds_cdc.declarations import CapturedTable
 from kds_etl.sources.kds_cdc.doubts import Doubt, earlier_rows_sql
+from kds_etl.sources.kds_cdc.formats.positions import without_commit
 from kds_etl.sources.kds_cdc.marks import Kind, Mark
 from kds_etl.sources.kds_cdc.origins import Origin
 from kds_etl.sources.kds_cdc.settings import tenant_settings
@@ -63,7 +64,11 @@ class TableCutoffs:
 
     def add_truncates(self, snapshots: Sequence[Snapshot]) -> None:
         truncates = sorted((mark for mark in self._marks if mark.kind == Kind.TRUNCATE), key=lambda m: m.position)
-        for mark in {mark.origin: mark for mark in truncates}.values():
+        # The lowest copy of one that was sent twice, which the inserts of its own transaction follow in either copy.
+        distinct: dict[tuple[str, str], Mark] = {}
+        for mark in truncates:
+            distinct.setdefault((mark.origin, without_commit(mark.position)), mark)
+        for mark in {mark.origin: mark for mark in distinct.values()}.values():
             origin, times = Origin.parse(mark.origin), Times(mark.committed_at, mark.seen_at)
             overtaken = (
                 snapshot.position

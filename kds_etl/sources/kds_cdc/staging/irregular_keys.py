@@ -15,6 +15,7 @@ from kds_etl.sources.kds_cdc.marks import MARKS, Kind, Mark
 from kds_etl.sources.kds_cdc.origins import Origin
 from kds_etl.sources.kds_cdc.settings import SOURCE
 from kds_etl.sources.kds_cdc.staging import ordering
+from kds_etl.sources.kds_cdc.staging.active_places import active_places
 from kds_etl.sources.kds_cdc.staging.deduplicate import SUSPECTS, aliased_key, content_sql, has_key, key_aliases
 from kds_etl.sources.kds_cdc.staging.ordering import Change, LeftOut, Times
 from kds_etl.warehouse.sql import literal
@@ -63,10 +64,10 @@ def overtaking_keys_sql(load: StagingLoad, table: StagingTable) -> str:
 def settle_keys(load: StagingLoad, table: StagingTable, keys_sql: str) -> Outcome:
     own_batches, outcome = set(load.context.raw_batch_ids), Outcome()
     revised: list[Change] = []
-    recounted = set()
+    recounted, active = set(), active_places(load, table)
     for stored in _changes_by_key(load, table, keys_sql):
         changes = list(stored)
-        restarts = ordering.settle(changes)
+        restarts = ordering.settle(changes, active)
         differing = [c for c in changes if (c.moved_to, c.left_out) != (stored[c].moved_to, stored[c].left_out)]
         revised += differing
         if differing and own_batches.isdisjoint(was.batch_id for was in stored.values()):
@@ -96,7 +97,7 @@ def _evidence(changes: list[Change], restarts: list[tuple[Change, Change]]) -> I
     own = sorted((change for change in changes if change.left_out != LeftOut.OTHER_ORIGIN), key=lambda c: c.order)
     first = own[0]
     for second in own:
-        if second.origin != first.origin and not second.origin.is_elsewhere_than(first.origin):
+        if second.origin != first.origin:
             yield Kind.SUCCESSOR, first, second
         first = second
 

@@ -3,6 +3,7 @@
 The result is stored in the log, so models, `trace` and the other steps read `ORDER` and never work it out again.
 """
 
+from collections.abc import Container
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
@@ -53,9 +54,12 @@ class Change:
         return self.moved_to or self.position
 
 
-def settle(changes: list[Change]) -> list[tuple[Change, Change]]:
-    """Fills in `moved_to` and `left_out`. Returns the pairs whose order shows that the log started again."""
-    _leave_out_other_origins(changes)
+def settle(changes: list[Change], active: Container[tuple[str, str]] = ()) -> list[tuple[Change, Change]]:
+    """Fills in `moved_to` and `left_out`. Returns the pairs whose order shows that the log started again.
+
+    `active` has each epoch with each place that changed the table in it.
+    """
+    _leave_out_other_origins(changes, active)
     own = [change for change in changes if not change.left_out]
     _move(own)
     own.sort(key=lambda change: (change.order, change.arrival))
@@ -88,18 +92,28 @@ def _is_after(one: datetime | None, other: datetime | None, margin: timedelta = 
     return one is not None and other is not None and one - other > margin
 
 
-def _leave_out_other_origins(changes: list[Change]) -> None:
-    """In each epoch a key belongs to the default schema, or else to whichever origin committed first."""
+def _leave_out_other_origins(changes: list[Change], active: Container[tuple[str, str]]) -> None:
+    """A key belongs to the default schema, or else to whichever origin committed first.
+
+    It can pass to another in a new epoch, but only if its owner has stopped changing the table, which is then a move.
+    """
 
     def claim(change: Change) -> tuple[object, ...]:
         is_vague = not (change.origin.database and change.origin.schema)
         moment = change.times.committed_at or change.times.seen_at
         return not change.origin.is_default_schema, is_vague, moment, change.position, change.origin
 
-    owners: dict[str, Origin] = {}
-    for change in sorted(changes, key=claim) if len({change.origin for change in changes}) > 1 else ():
-        if owners.setdefault(epoch_of(change.position), change.origin).is_elsewhere_than(change.origin):
-            change.left_out = LeftOut.OTHER_ORIGIN
+    if len({change.origin for change in changes}) == 1:
+        return
+    owner = None
+    for epoch in sorted({epoch_of(change.position) for change in changes}):
+        own = [change for change in changes if epoch_of(change.position) == epoch]
+        first = min(own, key=claim).origin
+        if not owner or (epoch, owner.place) not in active or first.is_default_schema > owner.is_default_schema:
+            owner = first
+        for change in own:
+            if owner.is_elsewhere_than(change.origin):
+                change.left_out = LeftOut.OTHER_ORIGIN
 
 
 def _move(changes: list[Change]) -> None:
@@ -131,10 +145,11 @@ def _move_before(change: Change, followers: list[Change]) -> None:
 
 def _leave_out_repeats(changes: list[Change]) -> None:
     """A change that is sent again can get another position. Where others come between the copies, the last stands."""
-    standing: dict[tuple[str, int, bool], Change] = {}
+    standing: dict[tuple[str, int, str], Change] = {}
     previous = None
     for change in changes:
-        identity = (change.record, change.content, change.op == "r")
+        # Two kinds of snapshot can have one position, and the later kind removes the rows of the other.
+        identity = (change.record, change.content, nature_of(change.position) if change.op == "r" else "")
         if (copy := standing.get(identity)) and copy is previous and copy.arrival < change.arrival:
             change.left_out = LeftOut.REPEAT
             continue

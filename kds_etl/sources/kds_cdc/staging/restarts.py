@@ -1,4 +1,4 @@
-"""Finds positions that started again across a truncate or between snapshots. `ordering` finds those within a key."""
+"""Finds positions that started again across a truncate or a snapshot. `ordering` finds those within a key."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -7,7 +7,14 @@ from itertools import pairwise
 from kds_etl.dbt.project import StagingTable
 from kds_etl.ledger.records import utc_now
 from kds_etl.pipeline.staging import StagingLoad
-from kds_etl.sources.kds_cdc.formats.positions import UNPOSITIONED_SNAPSHOT, log_sql
+from kds_etl.sources.kds_cdc.formats.positions import (
+    UNPOSITIONED_SNAPSHOT,
+    Nature,
+    commit_of,
+    log_of,
+    log_sql,
+    nature_of,
+)
 from kds_etl.sources.kds_cdc.marks import CUTOFFS, Kind, Mark
 from kds_etl.sources.kds_cdc.settings import SOURCE
 from kds_etl.sources.kds_cdc.staging.cutoffs import TRUNCATE
@@ -41,6 +48,24 @@ def across_truncates(load: StagingLoad, table: StagingTable) -> Iterator[Mark]:
         first, second = (Times(*extremes[2:]), truncate) if is_before else (truncate, Times(*extremes[:2]))
         if is_out_of_step(first, second):
             yield Mark(Kind.RESTART, table.name, None, utc_now(), origin, "", 0, *first, load.context.raw_batch_ids[-1])
+
+
+def across_snapshots(
+    load: StagingLoad, table: StagingTable, snapshots: Sequence[Snapshot]
+) -> Iterator[tuple[str, Times]]:
+    """Each origin whose newest start-up snapshot is placed before changes that were made long before it."""
+    at_start = (snapshot for snapshot in snapshots if nature_of(snapshot.position) == Nature.START_UP)
+    newest = {origin.text: snapshot for snapshot in at_start for origin in snapshot.origins_of(table.name)}
+    for origin, snapshot in newest.items():
+        [oldest] = load.warehouse.query(
+            f"""select min(_cdc_committed_at), min(_cdc_seen_at) from {table.sql_name}
+                where _cdc_origin = ${{origin}} and _cdc_op not in ('r', 'k') and {ORDER} > {literal(snapshot.position)}
+                    and {log_sql("_cdc_position")} = '{log_of(snapshot.position)}'
+                    and _cdc_position not like {literal(f"{commit_of(snapshot.position)}%")}""",
+            {"origin": origin},
+        )
+        if is_out_of_step(snapshot.times, Times(*oldest)):
+            yield origin, snapshot.times
 
 
 def between_marks(marks: Sequence[Mark], snapshots: Sequence[Snapshot]) -> Iterator[tuple[str, Times]]:

@@ -1,7 +1,7 @@
 """Causes for doubting a finished snapshot that its own marks do not show."""
 
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cached_property
 
 from kds_etl.ledger.packages import REPLAYED
@@ -15,6 +15,8 @@ from kds_etl.sources.kds_cdc.settings import SOURCE, shared_settings
 from kds_etl.sources.kds_cdc.staging.snapshots import Snapshot
 from kds_etl.warehouse.sql import literal, quote
 
+_LONGEST_DELIVERY = timedelta(days=1)
+
 
 class SnapshotFaults:
     def __init__(self, load: StagingLoad, marks: Sequence[Mark]) -> None:
@@ -24,7 +26,10 @@ class SnapshotFaults:
 
     def outer_fault(self, table: CapturedTable, snapshot: Snapshot, drained_at: datetime) -> str | None:
         """Some messages are set aside before anything can say which key they have."""
-        start = snapshot.first_received_at
+        start, sent_at = snapshot.first_received_at, snapshot.times.seen_at
+        # Its first row to arrive may be the unreadable one. A backlog's times say nothing of when that was.
+        if sent_at and timedelta() < start - sent_at < _LONGEST_DELIVERY:
+            start = sent_at
         if any(start <= at <= drained_at for at in self._unread):
             return "a message of that time could not be read"
         for package in self._packages:

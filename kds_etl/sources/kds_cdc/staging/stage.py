@@ -9,6 +9,7 @@ from kds_etl.sources.kds_cdc.declarations import CapturedTable, captured_tables
 from kds_etl.sources.kds_cdc.marks import MARKS, Kind, Mark
 from kds_etl.sources.kds_cdc.packages import ARRIVAL_BITS, set_aside
 from kds_etl.sources.kds_cdc.settings import SOURCE
+from kds_etl.sources.kds_cdc.staging.active_places import contested_keys_sql, note_places
 from kds_etl.sources.kds_cdc.staging.deduplicate import CONFLICT, DUPLICATE, VERDICTS, Screen
 from kds_etl.sources.kds_cdc.staging.irregular_keys import overtaking_keys_sql, settle_keys, suspect_keys_sql
 from kds_etl.sources.kds_cdc.staging.key_change_values import inherit_values
@@ -50,6 +51,8 @@ def _load_table(load: StagingLoad, table: CapturedTable) -> list[Mark]:
         load.count_loaded(log, "count(distinct case when _cdc_op <> 'k' then _cdc_arrival end)")
     if MARKS in load.incoming:
         keys.append(overtaking_keys_sql(load, log))
+    if (keys or table.name in load.incoming) and note_places(load, log):
+        keys.append(contested_keys_sql(log))
     marks = []
     if keys:
         outcome = settle_keys(load, log, " union all ".join(keys))

@@ -16,6 +16,7 @@ from kds_etl.sources.kds_cdc.origins import Origin
 from kds_etl.sources.kds_cdc.settings import SOURCE
 from kds_etl.sources.kds_cdc.staging import restarts
 from kds_etl.sources.kds_cdc.staging.cutoffs import CUTOFF_COLUMNS, SNAPSHOT, TRUNCATE, Cutoff, TableCutoffs
+from kds_etl.sources.kds_cdc.staging.rival_connectors import rival_connectors
 from kds_etl.sources.kds_cdc.staging.snapshot_faults import SnapshotFaults
 from kds_etl.sources.kds_cdc.staging.snapshots import Snapshot, snapshots_in
 from kds_etl.warehouse.sql import insert_rows, literal
@@ -53,7 +54,11 @@ class Survey:
         findings = self._update_cutoffs(marks, snapshots)
         self._add_marks(crossing := self._across_truncates([table.staging for table in self._tables]))
         restarted = [(m.origin, m.committed_at or m.seen_at) for m in marks + crossing if m.kind == Kind.RESTART]
-        restarted += [(origin, times.committed_at) for origin, times in restarts.between_marks(marks, snapshots)]
+        out_of_step = [*restarts.between_marks(marks, snapshots)]
+        for table in self._tables:
+            out_of_step += restarts.across_snapshots(load, table.staging, snapshots)
+        restarted += [(origin, times.committed_at) for origin, times in out_of_step]
+        findings["rivals"] = sorted({pair for t in self._tables for pair in rival_connectors(load, t.staging, marks)})
         if restarted:
             findings["restart"] = {
                 "origins": sorted({str(Origin.parse(origin)) for origin, _ in restarted}),
