@@ -1,13 +1,8 @@
 """The `compact` command."""
 
-from typing import TYPE_CHECKING
-
 import click
 
 from kds_etl.cli.options import any_tenant_option, open_workspace
-
-if TYPE_CHECKING:
-    pass
 
 
 @click.command()

@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from typing import TYPE_CHECKING
 
 import click
 
@@ -14,7 +15,9 @@ from kds_etl.pipeline.recovery.planning import pending_partitions
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.plurals import counted
 from kds_etl.sources.registry import REGISTRY
-from kds_etl.workers.launcher import Launcher, RunFailure
+
+if TYPE_CHECKING:
+    from kds_etl.workers.launcher import Launcher, RunFailure
 
 
 class Progress:
@@ -28,8 +31,11 @@ class Progress:
         self._failed = False
         self._adapter: Adapter | None = None
 
-    def launcher(self) -> Launcher:
-        return Launcher(REGISTRY, self._workspace, self._batch_done, self._run_failed)
+    def launcher(self) -> "Launcher":
+        """It opens a workspace of its own, so that another thread can make it while intake runs."""
+        from kds_etl.workers.launcher import Launcher
+
+        return Launcher(REGISTRY, REGISTRY.open(self._workspace.root), self._batch_done, self._run_failed)
 
     def intake(self, adapter: Adapter) -> None:
         self._adapter = adapter
@@ -98,5 +104,5 @@ class Progress:
         for warning in result.warnings:
             self.say(f"Warning ({batch.tenant_id}): {warning}")
 
-    def _run_failed(self, failure: RunFailure) -> None:
+    def _run_failed(self, failure: "RunFailure") -> None:
         self.error(str(failure))

@@ -1,13 +1,8 @@
 """The `rebuild` command."""
 
-from typing import TYPE_CHECKING
-
 import click
 
 from kds_etl.cli.options import any_tenant_option, open_workspace, tenants_using
-
-if TYPE_CHECKING:
-    pass
 
 
 @click.command()

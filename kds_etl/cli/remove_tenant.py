@@ -1,15 +1,10 @@
 """The `remove-tenant` command."""
 
-from typing import TYPE_CHECKING
-
 import click
 
 from kds_etl.cli.options import checked_tenant_id, open_workspace
 from kds_etl.errors import UsageError
 from kds_etl.plurals import counted
-
-if TYPE_CHECKING:
-    pass
 
 
 @click.command("remove-tenant")

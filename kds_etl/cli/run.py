@@ -1,16 +1,13 @@
 """The `run` command."""
 
 import gc
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date
-from typing import TYPE_CHECKING
 
 import click
 
 from kds_etl.cli.options import Dates, any_tenant_option, open_workspace, tenants_using
 from kds_etl.errors import KdsEtlError, UsageError
-
-if TYPE_CHECKING:
-    pass
 
 
 @click.command()
@@ -47,12 +44,17 @@ def run(source: str, tenant_id: str | None, dates: list[date] | None, reset: boo
 
         Worker(workspace, adapter, tenant_id, progress.say).follow()
         return
-    try:
-        progress.intake(adapter)
-    except (KdsEtlError, OSError) as error:
-        if isinstance(error, UsageError):
-            raise
-        progress.error(str(error))
+    # Alembic keeps global state, so the ledger is migrated before Dagster can use that on its own storage.
+    _ = workspace.ledger
+    # Importing Dagster and opening its instance take one core, and so does much of intake.
+    with ThreadPoolExecutor(1) as background:
+        launching = background.submit(progress.launcher)
+        try:
+            progress.intake(adapter)
+        except (KdsEtlError, OSError) as error:
+            if isinstance(error, UsageError):
+                raise
+            progress.error(str(error))
     progress.announce_compile({tenant.engine for tenant in tenants})
     chosen: list[Partition] = []
     for tenant in tenants:
@@ -63,7 +65,7 @@ def run(source: str, tenant_id: str | None, dates: list[date] | None, reset: boo
             chosen += [Partition(source, tenant.id, day) for day in stored if day in (dates or ())]
         elif not adapter.intake:
             chosen += [Partition(source, tenant.id, day) for day in dates or adapter.default_dates(workspace, tenant)]
-    with progress.launcher() as launcher:
+    with launching.result() as launcher:
         launcher.tidy(workspace)
         failed = launcher.run_all(workspace, adapter, chosen, pull=not reset, reset=reset)
         # Asking Redshift wakes it, which an idle run from cron must not do.

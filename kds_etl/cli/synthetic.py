@@ -1,14 +1,9 @@
 """The `synthetic` command."""
 
-from typing import TYPE_CHECKING
-
 import click
 
 from kds_etl.cli.options import open_workspace, tenant_option
 from kds_etl.errors import UsageError
-
-if TYPE_CHECKING:
-    pass
 
 
 @click.command()

@@ -1,16 +1,12 @@
 """The `trace` command."""
 
 from dataclasses import asdict
-from typing import TYPE_CHECKING
 
 import click
 
 from kds_etl.cli.options import json_option, open_workspace, tenant_option
 from kds_etl.cli.output import print_json, printable
 from kds_etl.errors import KdsEtlError
-
-if TYPE_CHECKING:
-    pass
 
 
 @click.command()

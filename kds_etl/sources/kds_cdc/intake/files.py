@@ -7,18 +7,19 @@ import mmap
 import re
 import shutil
 import zlib
-from array import array
 from collections.abc import Iterator
 from pathlib import Path
 from typing import cast
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from kds_etl.sources.kds_cdc import limits
 from kds_etl.sources.kds_cdc.intake.wrappers import UnreadableError
 
 _RESIDENT_BYTES = 64 * limits.MEBIBYTE
 _CHUNK_LINES = 8192
+_NEWLINE, _ONE = pa.scalar(ord("\n"), pa.uint8()), pa.scalar(1, pa.int32())
 _SPACE = re.compile(r"\s*")
 
 
@@ -79,12 +80,12 @@ def _as_utf8(path: Path, scratch: Path) -> Path:
 
 def _lines(content: bytes | mmap.mmap, start: int, end: int) -> pa.ChunkedArray:
     """Each with its line ending, which JSON takes for space."""
-    offsets, at, find = array("i", [0]), start, content.find
-    while at < end:
-        at = find(b"\n", at, end) + 1 or end
-        offsets.append(at - start)
-    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(content)[start:end]]
-    lines = pa.Array.from_buffers(pa.binary(), len(offsets) - 1, buffers)
+    stretch = pa.py_buffer(content)[start:end]
+    codes = pa.Array.from_buffers(pa.uint8(), len(stretch), [None, stretch])
+    ends = pc.add(pc.indices_nonzero(pc.equal(codes, _NEWLINE)).cast(pa.int32()), _ONE)
+    unended = [len(stretch)] if start < end and content[end - 1 : end] != b"\n" else []
+    offsets = pa.concat_arrays([pa.array([0], pa.int32()), ends, pa.array(unended, pa.int32())])
+    lines = pa.Array.from_buffers(pa.binary(), len(offsets) - 1, [None, offsets.buffers()[1], stretch])
     # DuckDB gives each chunk to one thread.
     return pa.chunked_array([lines[n : n + _CHUNK_LINES] for n in range(0, len(lines), _CHUNK_LINES)], pa.binary())
 
