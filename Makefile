@@ -23,8 +23,9 @@ install: .venv/installed
 demo: install
 	$(BIN)/kds-etl demo
 
+# One worker more than there are cores, since several tests mostly wait for a daemon or a connector.
 test: .venv/installed-live
-	$(BIN)/pytest --numprocesses 2 --dist loadscope
+	$(BIN)/pytest --numprocesses 3 --dist loadscope
 
 # Needs MySQL's mysqld on PATH. LIVE_SEEDS="4 5" picks other workloads.
 live: .venv/installed-live

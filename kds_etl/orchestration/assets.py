@@ -10,21 +10,24 @@ import dagster as dg
 from kds_etl.dbt.project import Project
 from kds_etl.errors import KdsEtlError
 from kds_etl.identity import Stage
+from kds_etl.ledger.records import Partition
 from kds_etl.orchestration import stage_results
+from kds_etl.orchestration.checks import check_results, check_specs
 from kds_etl.orchestration.liveness import SOURCE_TAG
 from kds_etl.orchestration.partitions import partition_of, partitions_definition
 from kds_etl.orchestration.resources import Pipeline
 from kds_etl.orchestration.specs import LAYERS, stage_specs
 from kds_etl.pipeline.adapter import Adapter
 from kds_etl.pipeline.executor.transaction import RolledBackError
+from kds_etl.pipeline.recovery.state import load_state
 
 Result = dg.MaterializeResult[Any] | dg.AssetCheckResult
 
 
 def source_assets(
-    adapter: Adapter, project: Project, first_business_date: date, document: Callable[[dg.AssetSpec], dg.AssetSpec]
+    adapter: Adapter, project: Project, first_date: date, document: Callable[[dg.AssetSpec], dg.AssetSpec]
 ) -> list[dg.AssetsDefinition]:
-    partitions = partitions_definition(adapter.source_type, first_business_date)
+    partitions = partitions_definition(adapter.source_type, first_date)
     return [
         _stage_asset(adapter, stage, [document(spec) for spec in specs], partitions)
         for stage, specs in stage_specs(adapter, project).items()
@@ -47,16 +50,12 @@ def _stage_asset(
     adapter: Adapter, stage: Stage, specs: list[dg.AssetSpec], partitions: dg.MultiPartitionsDefinition
 ) -> dg.AssetsDefinition:
     keys = [spec.key for spec in specs]
-    checks = [
-        dg.AssetCheckSpec(name, asset=key, description=description, partitions_def=partitions)
-        for name, key, description in stage_results.check_specs(stage, keys)
-    ]
 
     # It cannot be subset: a layer's tables share a transaction.
     @dg.multi_asset(
         name=f"{adapter.source_type}__{stage}",
         specs=specs,
-        check_specs=checks,
+        check_specs=check_specs(stage, keys),
         partitions_def=partitions,
         required_resource_keys={"pipeline", "curated_executor"},
     )
@@ -72,25 +71,25 @@ def _stage_asset(
             run = pipeline.partition_run(adapter, partition, context.resources.curated_executor)
             outcome = run.run(stage)
         except RolledBackError as error:
-            details = error.report.as_details()
-            if details["tests"]:
-                yield from stage_results.dbt_tests(keys, run.project, details["tests"])
-            raise dg.Failure(str(error), metadata={"executor": details["targets"]}) from error
+            yield from check_results(pipeline.workspace, run.project, adapter.source_type, stage, keys)
+            raise _failure(str(error), partition, executor=error.report.as_details()["targets"]) from None
         except (KdsEtlError, OSError) as error:
-            raise dg.Failure(str(error)) from error
+            raise _failure(str(error), partition) from None
+        state = load_state(pipeline.workspace.ledger, partition.source_type, partition.tenant_id)
         for key in keys:
-            yield stage_results.materialization(stage, key, outcome, time.monotonic() - started)
-        if stage == Stage.NORMALIZE_LOAD:
-            yield stage_results.input_quality(keys[0], outcome)
-        elif stage == Stage.STAGING_TO_CURATED:
-            tests = [test for _, result in outcome for test in result.details.get("tests", ())]
-            yield from stage_results.dbt_tests(keys, run.project, tests)
-        elif stage == Stage.CURATED_TO_S3:
-            yield stage_results.reconciliation(keys[0], run.counts)
+            yield stage_results.materialization(stage, key, outcome, state, time.monotonic() - started)
+        yield from check_results(pipeline.workspace, run.project, adapter.source_type, stage, keys)
         if run.errors and _is_last_of_run(context, stage):
-            raise dg.Failure("\n".join(run.errors))
+            raise _failure("\n".join(run.errors), partition)
 
     return run_stage
+
+
+def _failure(cause: str, partition: Partition, **metadata: Any) -> dg.Failure:
+    """An expected error names its cause and its cure, which the traceback of its origin would only bury."""
+    command = f"kds-etl run {partition.source_type} --tenant {partition.tenant_id} --date {partition.business_date}"
+    then = f"No input is lost. Once the cause is mended, press Re-execute or run `{command}`."
+    return dg.Failure(cause, metadata={"cause": cause, "then": then, **metadata})
 
 
 def _is_last_of_run(context: dg.AssetExecutionContext, stage: Stage) -> bool:

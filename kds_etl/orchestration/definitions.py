@@ -7,12 +7,13 @@ import dagster as dg
 from kds_etl.orchestration.assets import source_assets, source_job
 from kds_etl.orchestration.audits import audit_definitions
 from kds_etl.orchestration.documentation import Documentation
-from kds_etl.orchestration.empty_days import empty_days_sensor
+from kds_etl.orchestration.partitions import oldest_shown_date
 from kds_etl.orchestration.resources import resources
 from kds_etl.orchestration.retention import retention_schedule
 from kds_etl.orchestration.schedules import SourceSchedules
 from kds_etl.orchestration.sensors import source_sensor
 from kds_etl.orchestration.specs import accept_previews, unscheduled_specs
+from kds_etl.orchestration.status import status_definitions
 from kds_etl.pipeline.registry import Registry
 from kds_etl.pipeline.workspace import current_root
 from kds_etl.sources.registry import REGISTRY
@@ -27,9 +28,8 @@ def build_definitions(root: Path, registry: Registry) -> dg.Definitions:
         document(spec) for spec in unscheduled_specs(project, {adapter.source_type for adapter in registry})
     ]
     jobs, sensors, schedules = [], [], []
-    pushed_assets = {}
     for adapter in registry:
-        own = source_assets(adapter, project, workspace.settings.first_business_date, document)
+        own = source_assets(adapter, project, oldest_shown_date(workspace, adapter.source_type), document)
         assets += own
         jobs.append(job := source_job(adapter, own))
         sensors.append(source_sensor(root, registry, adapter, job))
@@ -37,9 +37,6 @@ def build_definitions(root: Path, registry: Registry) -> dg.Definitions:
             timed = SourceSchedules(workspace, registry, adapter, job)
             schedules += timed.schedules()
             sensors.append(timed.stand_in_sensor())
-        if adapter.intake:
-            pushed_assets[adapter.source_type] = [key for stage in own for key in sorted(stage.keys)]
-    sensors.append(empty_days_sensor(root, registry, pushed_assets))
     loading = dg.Definitions(
         assets=assets,
         jobs=jobs,
@@ -48,7 +45,8 @@ def build_definitions(root: Path, registry: Registry) -> dg.Definitions:
         resources=resources(root, registry, lambda batch, result: None),
         executor=dg.in_process_executor,
     )
-    return dg.Definitions.merge(loading, *(audit_definitions(workspace, registry, adapter) for adapter in registry))
+    audits = (audit_definitions(workspace, registry, adapter) for adapter in registry)
+    return dg.Definitions.merge(loading, status_definitions(workspace, registry), *audits)
 
 
 @dg.definitions

@@ -1,12 +1,12 @@
 """Partitions by tenant and business date, and the tags that say why a run was started."""
 
 from collections.abc import Iterable
-from datetime import date
+from datetime import date, timedelta
 
 import dagster as dg
 
 from kds_etl.identity import Trigger
-from kds_etl.ledger.records import Partition
+from kds_etl.ledger.records import Partition, utc_now
 from kds_etl.pipeline.workspace import Workspace
 
 TRIGGER_TAG = "kds_etl/trigger"
@@ -14,11 +14,24 @@ REQUESTER_TAG = "kds_etl/requested_by"
 PULL_TAG = "kds_etl/pull"
 # One tenant and source. dagster.yaml lets one queued run of each go at a time.
 LANE_TAG = "kds_etl/lane"
+# On a run of the oldest partition that the UI has: it also takes the work of older days.
+OLDER_DAYS_TAG = "kds_etl/older_days"
+# Dagster advises at most 100,000 for an asset. The rest is room for the days that pass until the next reload.
+_MOST_PARTITIONS = 75_000
+_FEWEST_DAYS, _MOST_DAYS = 40, 3 * 366
 
 
-def partitions_definition(source_type: str, first_business_date: date) -> dg.MultiPartitionsDefinition:
+def oldest_shown_date(workspace: Workspace, source_type: str) -> date:
+    """The first date of the UI's window. It moves once a month, since each move empties Dagster's caches."""
+    tenants = max(len(workspace.settings.tenants_using(source_type)), 1)
+    days = max(_FEWEST_DAYS, min(_MOST_PARTITIONS // tenants, _MOST_DAYS))
+    first_of_next_month = ((utc_now().date() - timedelta(days=days)).replace(day=1) + timedelta(days=31)).replace(day=1)
+    return max(first_of_next_month, workspace.settings.first_business_date)
+
+
+def partitions_definition(source_type: str, first_date: date) -> dg.MultiPartitionsDefinition:
     # One day reaches today in UTC, and the second reaches it in zones to the east.
-    days = dg.DailyPartitionsDefinition(start_date=first_business_date.isoformat(), end_offset=2)
+    days = dg.DailyPartitionsDefinition(start_date=first_date.isoformat(), end_offset=2)
     tenants = dg.DynamicPartitionsDefinition(name=_tenants_name(source_type))
     return dg.MultiPartitionsDefinition({"tenant": tenants, "business_date": days})
 

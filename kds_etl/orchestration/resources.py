@@ -9,7 +9,7 @@ import dagster as dg
 from kds_etl.identity import Trigger
 from kds_etl.ledger.records import Batch, Partition
 from kds_etl.orchestration.liveness import marked_alive
-from kds_etl.orchestration.partitions import PULL_TAG, REQUESTER_TAG, TRIGGER_TAG
+from kds_etl.orchestration.partitions import OLDER_DAYS_TAG, PULL_TAG, REQUESTER_TAG, TRIGGER_TAG
 from kds_etl.pipeline.adapter import Adapter, StageResult
 from kds_etl.pipeline.executor.transaction import CuratedExecutor
 from kds_etl.pipeline.registry import Registry
@@ -52,6 +52,7 @@ def resources(root: Path, registry: Registry, observe: Observer) -> dict[str, dg
             run_id=run.run_id,
             pull=trigger == Trigger.MANUAL or PULL_TAG in run.tags,
             recompute=trigger == Trigger.MANUAL,
+            older_days=OLDER_DAYS_TAG in run.tags,
             reset=context.resource_config["force_reset"],
         )
         workspace = registry.open(root)

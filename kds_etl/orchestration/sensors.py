@@ -1,5 +1,6 @@
 """A sensor for each source: it runs intake for a bounded time, then asks for the runs that are due."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,15 @@ from kds_etl.identity import Trigger
 from kds_etl.operations import heartbeat
 from kds_etl.operations.webhook import notify
 from kds_etl.orchestration.liveness import fail_abandoned_runs, is_backing_off
-from kds_etl.orchestration.partitions import LANE_TAG, lane, partition_key, run_tags, sync_tenants
+from kds_etl.orchestration.partitions import (
+    LANE_TAG,
+    OLDER_DAYS_TAG,
+    lane,
+    oldest_shown_date,
+    partition_key,
+    run_tags,
+    sync_tenants,
+)
 from kds_etl.pipeline.adapter import Adapter, IntakeRequest
 from kds_etl.pipeline.intake.attempts import run_intake
 from kds_etl.pipeline.recovery.planning import pending_partitions, tenants_to_inspect
@@ -18,7 +27,7 @@ from kds_etl.pipeline.recovery.start import end_all_abandoned
 from kds_etl.pipeline.registry import Registry
 
 # The daemon looks at its sensors every five seconds, so an interval of five would miss every other turn.
-EVERY_TURN_SECONDS = 4
+_EVERY_TURN_SECONDS = 4
 # A tick has 60 seconds in all.
 _INTAKE_SECONDS = 20
 _MOST_RUNS_PER_TICK = 50
@@ -31,7 +40,7 @@ def source_sensor(root: Path, registry: Registry, adapter: Adapter, job: Any) ->
     @dg.sensor(
         name=name,
         job=job,
-        minimum_interval_seconds=EVERY_TURN_SECONDS if adapter.intake else 30,
+        minimum_interval_seconds=_EVERY_TURN_SECONDS if adapter.intake else 30,
         default_status=dg.DefaultSensorStatus.RUNNING,
         description="Takes in what waits, and requests a run for each tenant with unfinished work.",
     )
@@ -56,6 +65,7 @@ def source_sensor(root: Path, registry: Registry, adapter: Adapter, job: Any) ->
         fail_abandoned_runs(context.instance, workspace)
         busy = {run.tags.get(LANE_TAG) for run in context.instance.get_runs(dg.RunsFilter(statuses=_UNFINISHED))}
         requests: list[dg.RunRequest] = []
+        oldest = oldest_shown_date(workspace, adapter.source_type)
         for partition in pending_partitions(workspace, adapter, unattended=True, inspected=inspected):
             if lane(partition) in busy or len(requests) >= _MOST_RUNS_PER_TICK:
                 continue
@@ -63,6 +73,8 @@ def source_sensor(root: Path, registry: Registry, adapter: Adapter, job: Any) ->
             if not is_backing_off(context.instance, lane(partition)):
                 # No run key: one is spent even if its run fails, and the ledger knows what is still to do.
                 tags = run_tags(Trigger.SENSOR, name) | {LANE_TAG: lane(partition)}
+                if partition.business_date < oldest:
+                    partition, tags = replace(partition, business_date=oldest), tags | {OLDER_DAYS_TAG: "true"}
                 requests.append(dg.RunRequest(partition_key=partition_key(partition), tags=tags))
         if problems and not requests:
             raise KdsEtlError("\n".join(problems))

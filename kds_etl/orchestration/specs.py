@@ -13,10 +13,8 @@ LAYERS = dict(zip(Stage, ("raw", "normalized", "staging", "curated", "published"
 
 
 def accept_previews() -> None:
-    """Dagster is pinned because of these two, and would repeat its warning for each asset in every process."""
-    warnings.filterwarnings(
-        "ignore", "Virtual assets|Specifying a partitions_def on an AssetCheckSpec", dg.PreviewWarning
-    )
+    """Dagster is pinned because of this feature, and would repeat its warning for each asset in every process."""
+    warnings.filterwarnings("ignore", "Virtual assets", dg.PreviewWarning)
 
 
 def asset_key(relation: str) -> dg.AssetKey:
@@ -32,7 +30,7 @@ def stage_specs(adapter: Adapter, project: Project) -> dict[Stage, list[dg.Asset
     ]
     # Until the dbt project first compiles there are no tables to show, and one asset stands for each layer.
     staging = staging or [dg.AssetSpec(["staging", source], deps=[["normalized", source]])]
-    curated = [_model_spec(model) for model in project.tables_of(source)]
+    curated = [_table_spec(model, project) for model in project.tables_of(source)]
     curated = curated or [dg.AssetSpec(["curated", source], deps=[spec.key for spec in staging])]
     specs = {
         Stage.EXTRACT_RAW: [
@@ -76,6 +74,34 @@ def unscheduled_specs(project: Project, adapter_sources: set[str]) -> list[dg.As
         *(_model_spec(m).replace_attributes(group_name=f"curated_{m.source}") for m in project.tables_of(*others)),
         *(_model_spec(view).replace_attributes(group_name="views") for view in project.views),
     ]
+
+
+def _table_spec(model: Model, project: Project) -> dg.AssetSpec:
+    source = str(model.source)
+    own = {relation for relation, item in project.relations.items() if item.source == source}
+    deps = []
+    for relation in model.parents:
+        other = project.relations[relation].source
+        if other in (source, None):
+            deps.append(dg.AssetDep(asset_key(relation)))
+        # A layer is one step, and Dagster refuses all definitions if two steps wait for each other.
+        elif other != SETTINGS_SOURCE and source not in _sources_below(str(other), project):
+            deps.append(dg.AssetDep(asset_key(relation), partition_mapping=dg.AllPartitionMapping()))
+    # A backfill must reach each table of a layer from the layer before, and it does not look through views.
+    if own.isdisjoint(model.parents):
+        below = own.intersection(model.reads) or {table.relation for table in project.staging_of(source)}
+        nearest = {relation for relation in below if relation.startswith("curated.")} or below
+        deps += [dg.AssetDep(asset_key(relation)) for relation in sorted(nearest)]
+    return dg.AssetSpec(asset_key(model.relation), deps=deps, code_version=model.version)
+
+
+def _sources_below(source: str, project: Project) -> set[str]:
+    """The source, and all whose tables its own read without a view between, however far down."""
+    found = [source]
+    for each in found:
+        parents = (project.relations[name] for model in project.tables_of(each) for name in model.parents)
+        found += {parent.source for parent in parents if parent.source and parent.source not in found}
+    return set(found)
 
 
 def _model_spec(model: Model) -> dg.AssetSpec:

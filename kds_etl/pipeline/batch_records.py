@@ -13,7 +13,7 @@ from kds_etl.pipeline.recovery.assess import assess
 from kds_etl.pipeline.recovery.journal import Entry, Journal, Manifest
 from kds_etl.pipeline.recovery.observe import Observed
 from kds_etl.pipeline.recovery.restore_detection import StaleWarehouseError, file_signature
-from kds_etl.pipeline.recovery.state import Phase, Stamp, changing_state
+from kds_etl.pipeline.recovery.state import FailingTest, Phase, Stamp, changing_state
 
 _ENDS_OF_PHASES = {
     (Phase.REPROCESSING, Stage.STAGING_TO_CURATED): Phase.PUBLISHING,
@@ -34,7 +34,7 @@ def record_success(adapter: Adapter, context: StageContext, result: StageResult)
     if stage in Stage.NORMALIZE_LOAD.later:
         state.stamp = state.stamps.get(state.source_type, Stamp())
         state.file = file_signature(context.workspace, context.tenant)
-    backoff.record_warnings(state, result.warnings)
+    backoff.record_warnings(state, stage, result.warnings)
     if result.errors:
         backoff.record_failure(state, stage, batch.business_date, "\n".join(result.errors), is_incomplete=True)
     else:
@@ -62,6 +62,9 @@ def record_failure(context: StageContext, error: BaseException) -> None:
         stamps = error.stamps if isinstance(error, StaleWarehouseError) else None
         if action := assess(state, Observed(utc_now(), versions=state.versions, stamps=stamps)).action:
             apply(workspace, state, action)
+        for test in error.report.tests if isinstance(error, RolledBackError) else ():
+            if test.status == "error":
+                state.failing_tests[test.name] = FailingTest(rows=test.failures, is_error=True)
         # A failed pull leaves nothing waiting, and a good pull of another day must not hide it.
         is_pull = not (context.arrivals or context.raw_batches)
         backoff.record_failure(state, batch.stage, batch.business_date, error, is_incomplete=is_pull)

@@ -1,14 +1,18 @@
 """staging_to_curated: decides what each of a source's models must replace, and hands that to the executor."""
 
-from kds_etl.dbt.project import SETTINGS_SOURCE, Model
+from collections.abc import Iterator
+from dataclasses import replace
+
+from kds_etl.dbt.project import SETTINGS_SOURCE, DataTest, Model, relation_sql
 from kds_etl.identity import Stage
 from kds_etl.pipeline.adapter import StageContext, StageResult
 from kds_etl.pipeline.executor.schema import SchemaPlan, bind_absent
 from kds_etl.pipeline.executor.targets import checks_for, scoped_target, whole_target, written_table
-from kds_etl.pipeline.executor.transaction import Target, TargetReport
+from kds_etl.pipeline.executor.transaction import CheckReport, Target, TargetReport
 from kds_etl.pipeline.recovery import restore_detection
-from kds_etl.pipeline.recovery.state import Phase
+from kds_etl.pipeline.recovery.state import FailingTest, Phase
 from kds_etl.pipeline.staging import tables_with_rows
+from kds_etl.pipeline.table_facts import record_table_facts
 from kds_etl.plurals import counted
 from kds_etl.warehouse import Warehouse
 from kds_etl.warehouse.sql import fill, literals
@@ -73,18 +77,42 @@ def _execute(context: StageContext, warehouse: Warehouse, state: WarehouseState,
         context.tenant.id,
         context.partition.business_date,
         targets,
-        checks_for(project.tests, written, changed, bind),
+        checks_for(list(_tests(context)), written, changed, bind),
         setup=setup + state.save(),
         locking=[model.sql_name for model in existing if model.name in written],
     )
     report.targets += [TargetReport(m.name, m.template_id, "skipped") for m in models if m.name not in written]
+    record_table_facts(context, warehouse, models, [t.name for t in report.targets if t.rows_written or t.rows_deleted])
     return StageResult(
         rows={target.name: target.rows_written for target in report.targets},
-        warnings=[
-            f"The dbt test {t.name} found {counted(t.failures, 'row')}." for t in report.tests if t.status == "warn"
-        ],
+        warnings=list(_record_tests(context, report.tests)),
         details=report.as_details(),
     )
+
+
+def _tests(context: StageContext) -> Iterator[DataTest]:
+    """A test that has warned reads the whole table until it passes, so that good new rows cannot hide odd old ones."""
+    for test in context.project.tests:
+        failing = context.state.failing_tests.get(test.name)
+        has_warned = test.scoped_to and failing and not failing.is_error
+        if not has_warned or test.error_if:
+            yield test
+        if has_warned:
+            sql = fill(test.sql, {"written": relation_sql(f"curated.{test.scoped_to}")})
+            yield replace(test, sql=sql, scoped_to=None, error_if=None)
+
+
+def _record_tests(context: StageContext, reports: list[CheckReport]) -> Iterator[str]:
+    """Gives a warning for each test that finds more rows than before."""
+    names, before = {test.name for test in context.project.tests}, context.state.failing_tests
+    failing = {name: test for name, test in before.items() if name in names and not test.is_error}
+    for name, report in {report.name: report for report in reports}.items():
+        earlier = failing.pop(name, None)
+        if report.status == "warn":
+            failing[name] = FailingTest(rows=report.failures)
+            if not earlier or report.failures > earlier.rows:
+                yield f"The dbt test {name} found {counted(report.failures, 'row')}."
+    context.state.failing_tests = failing
 
 
 def _needing_whole_build(context: StageContext, state: WarehouseState, models: list[Model]) -> set[str]:

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from kds_etl.identity import Stage, Trigger
 from kds_etl.lake import layout, packs
-from kds_etl.ledger.records import Batch, Counts, Partition, RawBatch
+from kds_etl.ledger.records import Batch, Partition, RawBatch
 from kds_etl.pipeline.adapter import PIECE_SIZE, Adapter, StageContext, StageFunction, StageResult
 from kds_etl.pipeline.batch_records import record_failure, record_success
 from kds_etl.pipeline.executor.transaction import CuratedExecutor
@@ -37,6 +37,8 @@ class RunRequest:
     recompute: bool = False
     # Everything again from raw.
     reset: bool = False
+    # Also take the work that waits on earlier dates.
+    older_days: bool = False
 
 
 @dataclass
@@ -62,8 +64,6 @@ class PartitionRun:
         self._has_started = False
         # Parts that failed while the rest loaded. Whoever runs the last stage ends the run as failed.
         self.errors: list[str] = []
-        # The partition's, once it has been published.
-        self.counts = Counts()
         write_first_journals(self.workspace)
 
     def run(self, stage: Stage) -> list[Outcome]:
@@ -97,7 +97,9 @@ class PartitionRun:
     def _own_days(self, days: set[date]) -> list[date]:
         if self._state.phase != Phase.LOADING:
             return sorted(days)
-        return sorted(d for d in days if self.partition.business_date in (d, nearest_partition_date(self.workspace, d)))
+        own = self.partition.business_date
+        older = {day for day in days if day < own and self.request.older_days}
+        return sorted(older | {day for day in days if own in (day, nearest_partition_date(self.workspace, day))})
 
     def _extract(self) -> Iterator[Outcome]:
         if not self.adapter.intake:
@@ -201,7 +203,6 @@ class PartitionRun:
         backoff.clear_failures(state, backoff.START)
         for day in sorted(self._days - state.lost_raw.keys()):
             counts = self._checkpoints.reconciliation(replace(self.partition, business_date=day))
-            self.counts = counts if day == self.partition.business_date else self.counts
             if counts.reconciles:
                 backoff.clear_failures(state, backoff.RECONCILIATION, [day])
             else:

@@ -15,6 +15,7 @@ from kds_etl.pipeline.executor.schema import recreate_sql
 from kds_etl.pipeline.normalized import normalized_files
 from kds_etl.pipeline.recovery import restore_detection
 from kds_etl.pipeline.recovery.state import Phase
+from kds_etl.pipeline.table_facts import record_table_facts
 from kds_etl.warehouse import Warehouse
 from kds_etl.warehouse.sql import Statement, literals, names, quote
 from kds_etl.warehouse.state import WarehouseState, run_all
@@ -113,7 +114,9 @@ def load_to_staging(
             run_all(warehouse, load.state.save())
             return load.result
 
-        return warehouse.transact(work, locking=[table.sql_name for table in context.staging_tables])
+        result = warehouse.transact(work, locking=[table.sql_name for table in context.staging_tables])
+        record_table_facts(context, warehouse, context.staging_tables, [name for name, n in result.rows.items() if n])
+        return result
 
 
 def tables_with_rows(warehouse: Warehouse, context: StageContext) -> list[StagingTable]:

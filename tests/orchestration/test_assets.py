@@ -1,14 +1,15 @@
 """The definitions that Dagster loads, run as the UI runs them."""
 
+from datetime import timedelta
 from itertools import pairwise
 
 import dagster as dg
 import pytest
 
 from kds_etl.ledger.records import Partition, utc_now
-from kds_etl.orchestration import liveness
+from kds_etl.orchestration import liveness, sensors
 from kds_etl.orchestration.definitions import build_definitions
-from kds_etl.orchestration.partitions import LANE_TAG, partition_key, sync_tenants
+from kds_etl.orchestration.partitions import LANE_TAG, oldest_shown_date, partition_key, sync_tenants
 from tests.support.changes import postgres, ticket
 from tests.support.site import tenant
 
@@ -75,10 +76,44 @@ def test_materializing_by_hand_recomputes_the_partition_and_reports_checks(site)
     result, stages = materialize(site)
     assert stages == ["normalize_load", "load_to_staging", "staging_to_curated", "curated_to_s3"]
     checks = {(check.asset_key.path[-1], check.check_name): check for check in result.get_asset_check_evaluations()}
-    assert checks["kds_cdc", "reconciliation"].metadata["loaded"].value == 2
     assert [name for name, check in checks.items() if not check.passed] == [("kds_cdc", "input_quality")]
     assert "spice" in checks["kds_cdc", "input_quality"].description
-    assert "kds_tickets_has_its_grain" in str(checks["kds_tickets", "dbt_tests"].metadata)
+
+
+def test_a_table_shows_its_whole_size_and_work_done_again_is_no_change(site):
+    def shown():
+        materialize(site)
+        latest = site.instance.get_latest_materialization_event(dg.AssetKey(["curated", "kds_tickets"]))
+        metadata = latest.asset_materialization.metadata
+        return [
+            metadata[name].value for name in ("dagster/row_count", "rows_deleted", "rows_written", "data_changed_at")
+        ]
+
+    first = shown()
+    assert (first[:3], shown()) == ([1, 1, 1], first)
+    site.send([ticket("u", 1, 3, channel="window")])
+    site.intake()
+    assert shown()[3] > first[3]
+
+
+def test_a_day_before_the_window_is_run_by_the_windows_first_partition(site, monkeypatch):
+    site.send([ticket("c", 2, 3)])
+    site.intake()
+    tomorrow = utc_now().date() + timedelta(days=1)
+    monkeypatch.setattr(sensors, "oldest_shown_date", lambda *_: tomorrow)
+    [request] = tick(site)
+    assert request.partition_key == f"{tomorrow}|acme"
+    job = site.definitions.resolve_job_def("kds_cdc")
+    job.execute_in_process(instance=site.instance, partition_key=request.partition_key, tags=request.tags)
+    assert (site.rows("select count(*) from kds_tickets"), tick(site)) == ([(2,)], [])
+
+
+@pytest.mark.parametrize("tenants", [1, 91, 1000])
+def test_the_window_keeps_within_dagsters_advised_limit(new_site, tenants):
+    site = new_site("".join(tenant(f"t{n}") for n in range(tenants)))
+    site.edit("kds_etl.toml", "2025-01-01", "2001-01-01")
+    days = (utc_now().date() - oldest_shown_date(site.workspace, "kds_cdc")).days
+    assert 7 < days <= min(100_000 / tenants, 1100)
 
 
 def test_one_layer_runs_alone_and_leaves_the_later_ones_pending(site):

@@ -9,6 +9,7 @@ import pytest
 
 from kds_etl.errors import KdsEtlError
 from kds_etl.pipeline.recovery.planning import pending_partitions
+from kds_etl.pipeline.recovery.state import load_state
 from tests.support.changes import UNAVAILABLE, postgres, service, ticket
 from tests.support.site import COMMAND, tenant
 
@@ -145,3 +146,16 @@ def test_undoing_an_edit_and_a_removal_leaves_no_wrong_row_unnoticed(site):
     site.run()
     assert site.rows("select count(*) from kds_ticket_history where ticket_id in ('700', '701')") == [(2,)]
     assert "kds_tickets, kds_ticket_items come from earlier logic" in site.cli("status").out
+
+
+def test_a_test_that_has_warned_is_cleared_by_mending_its_row_and_not_by_other_rows(new_site):
+    site = new_site(tenant())
+
+    def failing_after(change):
+        site.send([change])
+        site.run()
+        return [test.rows for test in load_state(site.workspace.ledger, "kds_cdc", "acme").failing_tests.values()]
+
+    assert failing_after(ticket("c", 1, 1, fired_at="2026-03-03T18:00:00Z", bumped_at="2026-03-03T17:00:00Z")) == [1]
+    assert failing_after(ticket("c", 2, 2)) == [1]
+    assert failing_after(ticket("u", 1, 3)) == []

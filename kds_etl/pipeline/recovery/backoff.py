@@ -69,9 +69,9 @@ def clear_failures(state: SourceState, step: str, days: Collection[date] | None 
     state.failures = [f for f in state.failures if f.step != step or (days is not None and f.day not in days)]
 
 
-def record_warnings(state: SourceState, texts: Sequence[str]) -> None:
+def record_warnings(state: SourceState, stage: str, texts: Sequence[str]) -> None:
     now = utc_now()
-    new = (RunWarning(text=text.encode(errors="backslashreplace").decode(), at=now) for text in texts)
+    new = (RunWarning(text=text.encode(errors="backslashreplace").decode(), at=now, stage=stage) for text in texts)
     # A warning that differs only in its counts is the same one again.
     latest = {re.sub(r"\b\d[\d,]*\b", "", warning.text): warning for warning in (*recent_warnings(state, now), *new)}
     state.warnings = sorted(latest.values(), key=lambda warning: warning.at)[-_MOST_WARNINGS:]

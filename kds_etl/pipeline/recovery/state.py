@@ -51,6 +51,21 @@ class Failure(BaseModel):
 class RunWarning(BaseModel):
     text: str
     at: datetime
+    stage: str = ""
+
+
+class FailingTest(BaseModel):
+    rows: int
+    # Whether it rolled the last run back. Otherwise it warns, and is run on the whole table until it passes.
+    is_error: bool = False
+
+
+class TableFacts(BaseModel):
+    rows: int
+    changed_at: datetime
+    # The newest raw batch and the model that have written to it, which tell a change from the same work done again.
+    raw_number: int
+    version: str
 
 
 class Stamp(BaseModel, frozen=True):
@@ -86,6 +101,8 @@ class SourceState(BaseModel):
     file: tuple[int, int] | None = None
     # The version of each model at its last whole build.
     built: dict[str, str | None] = {}
+    # By relation.
+    table_facts: dict[str, TableFacts] = {}
 
     # Each table's published days, as ranges of `published_days.number`, and those whose files must be written again.
     published: dict[str, list[tuple[int, int]]] = {}
@@ -97,6 +114,7 @@ class SourceState(BaseModel):
 
     failures: list[Failure] = []
     warnings: list[RunWarning] = []
+    failing_tests: dict[str, FailingTest] = {}
 
     @property
     def scope(self) -> tuple[str, str]:
