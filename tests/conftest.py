@@ -1,5 +1,6 @@
 """Shared fixtures. Nothing that a test starts can reach beyond this machine."""
 
+import gc
 import os
 import shutil
 import time
@@ -14,6 +15,9 @@ from tests.support.site import Site
 pytest_plugins = ["tests.support.browser", "tests.support.production"]
 # For the tests that can be pointed at a real Redshift.
 OUTSIDE_ENVIRONMENT = dict(os.environ)
+
+# Tests hold Dagster, dbt and moto in memory, and each full collection walks them all.
+gc.set_threshold(200_000)
 
 _LONGEST_MODULE_SECONDS = 150
 _CLEARED = ("AWS_", "DAGSTER_", "DBT_", "KDS_ETL_HOME", "KDS_ETL_WEBHOOK_URL")

@@ -84,7 +84,9 @@ def _changed(instance: dg.DagsterInstance, results: Sequence[dg.AssetCheckResult
     shown = instance.event_log_storage.get_latest_asset_check_execution_by_key([e.asset_check_key for e in evaluations])
     for evaluation in evaluations:
         record = shown.get(evaluation.asset_check_key)
-        if not (record and record.evaluation) or _gist(record.evaluation) != _gist(evaluation):
+        last = record.evaluation if record else None
+        # It is only a plan while its run is going, or if that failed first.
+        if not isinstance(last, dg.AssetCheckEvaluation) or _gist(last) != _gist(evaluation):
             yield evaluation
 
 

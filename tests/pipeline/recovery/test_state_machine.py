@@ -85,7 +85,7 @@ class Pipeline(RuleBasedStateMachine):
         lose_ledger(self.site)
         assert self.site.workspace.ledger.batches("acme") == []
         if is_recovered:
-            list(resync_all(self.site.workspace, "kds_cdc"))
+            list(resync_all(self.site.workspace, "kds_cdc", accept_gaps=False))
 
     @rule(is_restored=st.booleans())
     def lose_warehouse(self, is_restored):

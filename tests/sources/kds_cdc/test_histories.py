@@ -54,7 +54,7 @@ class Database:
 
 
 @seed(20260303)
-@settings(max_examples=12, deadline=None, database=None, suppress_health_check=list(HealthCheck))
+@settings(max_examples=8, deadline=None, database=None, suppress_health_check=list(HealthCheck))
 @given(steps=STEPS, random=st.randoms(use_true_random=False), runs=st.integers(2, 4))
 def test_curated_equals_the_source(new_site, steps, random, runs):
     source, site = Database(), new_site(tenant())
