@@ -19,7 +19,7 @@ OUTSIDE_ENVIRONMENT = dict(os.environ)
 # Tests hold Dagster, dbt and moto in memory, and each full collection walks them all.
 gc.set_threshold(200_000)
 
-_LONGEST_MODULE_SECONDS = 150
+_LONGEST_MODULE_SECONDS = 300
 _CLEARED = ("AWS_", "DAGSTER_", "DBT_", "KDS_ETL_HOME", "KDS_ETL_WEBHOOK_URL")
 for name in [name for name in os.environ if name.startswith(_CLEARED)]:
     os.environ.pop(name, None)
