@@ -140,6 +140,13 @@ CASES = {
         ],
         {"note": "long"},
     ),
+    "a key change that the snapshot already holds, with its old key used again": (
+        [
+            *(postgres("r", "v6", 5000, at=50, note="long"), postgres("r", "gone34", 5000, at=50, note="other")),
+            *(postgres("d", "gone34", 5050, at=50), postgres("c", "v6", 5050, at=50, note=UNAVAILABLE)),
+        ],
+        {"note": "long"},
+    ),
     "a key that takes the place of one whose delete was never sent": (
         [
             *(postgres("r", "v5", 20, note="stale"), postgres("r", "gone33", 5000, at=50, note="long")),

@@ -68,7 +68,8 @@ def _completed(table: StagingTable, changes: list[Change]) -> list[tuple[Change,
             old_key = deleted[record][0] if len(deleted[record]) == 1 else {}
             # A snapshot can hold the result of a change that is streamed after it, and then it alone knows the values.
             snapshot_row = earlier if earlier.get("_cdc_op") == "r" else {}
-            earlier = max(old_key, snapshot_row, key=lambda row: row.get("_cdc_whole_at", ""))
+            # It wins a tie: if one snapshot has both keys, the old one has been used again.
+            earlier = max(snapshot_row, old_key, key=lambda row: row.get("_cdc_whole_at", ""))
         carried = {name: earlier.get(name) for name in gaps}
         change["_cdc_whole_at"] = earlier.get("_cdc_whole_at", "") if gaps else change["_cdc_order"]
         rows[key] = change | carried
