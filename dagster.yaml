@@ -18,7 +18,10 @@ concurrency:
       # Backfills leave room for the sensors' runs.
       - key: dagster/backfill
         limit: 2
-      # So do scheduled pulls, which may spend minutes waiting on their source.
+      # So do dbt's builds.
+      - key: kds_etl/dbt
+        limit: 1
+      # And scheduled pulls, which may spend minutes waiting on their source.
       - key: kds_etl/pull
         limit: 3
 

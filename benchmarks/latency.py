@@ -136,7 +136,9 @@ def idle_tick(root: Path) -> float:
     sensor = definitions.resolve_sensor_def("kds_cdc_sensor")
     with open_instance(REGISTRY.open(root)) as instance:
         for _ in range(6):
-            with dg.build_sensor_context(instance=instance, definitions=definitions) as context:
+            with dg.build_sensor_context(
+                instance=instance, definitions=definitions, resources=definitions.resources
+            ) as context:
                 begin = time.perf_counter()
                 if sensor.evaluate_tick(context).run_requests:
                     raise SystemExit("The sensor was not idle.")

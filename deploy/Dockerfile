@@ -32,7 +32,7 @@ COPY --chown=etl --from=workspace kds_etl.toml ./
 COPY --chown=etl --from=workspace dbt_project dbt_project
 COPY --chown=etl --from=workspace contract[s] contracts
 USER etl
-# No container ever starts dbt, and a broken model fails the build. This connects to nothing.
+# No container has to compile, and a broken model fails the build. This connects to nothing.
 RUN kds-etl compile
 # There is no ENTRYPOINT, since the run launcher gives each task its whole command.
 CMD ["dagster-daemon", "run", "--workspace", "workspace.yaml"]

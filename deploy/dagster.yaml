@@ -13,7 +13,7 @@ storage:
 
 # A task's output goes to CloudWatch. Its disk is gone when it ends.
 compute_logs:
-  module: dagster._core.storage.noop_compute_log_manager
+  module: dagster.core.storage.noop_compute_log_manager
   class: NoOpComputeLogManager
 
 # Runs start in the daemon's cluster, subnets and security groups.
@@ -49,6 +49,9 @@ concurrency:
         limit: 3
         value:
           applyLimitPerUniqueValue: true
+      # dbt's builds leave room for loading.
+      - key: kds_etl/dbt
+        limit: 10
       # Backfills leave room for the sensors' runs.
       - key: dagster/backfill
         limit: 10

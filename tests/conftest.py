@@ -3,6 +3,7 @@
 import gc
 import os
 import shutil
+import subprocess
 import time
 
 import pytest
@@ -10,7 +11,7 @@ from filelock import FileLock
 
 from kds_etl.operations.template import create_workspace
 from kds_etl.sources.registry import REGISTRY
-from tests.support.site import Site
+from tests.support.site import COMMAND, Site
 
 pytest_plugins = ["tests.support.browser", "tests.support.production"]
 # For the tests that can be pointed at a real Redshift.
@@ -68,8 +69,7 @@ def template(shared_folder):
     with FileLock(shared_folder / "template.lock"):
         if not folder.exists():
             create_workspace(folder)
-            REGISTRY.open(folder).project().require_compiled()
-            shutil.rmtree(folder / "data/compiled/duckdb/work")
+            subprocess.run([COMMAND, "compile"], cwd=folder, check=True)
     return folder
 
 

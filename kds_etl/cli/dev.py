@@ -16,18 +16,19 @@ from kds_etl.cli.options import open_workspace
 def dev(port: int) -> None:
     """Start the Dagster UI and daemon on 127.0.0.1, with the sensors on."""
     from kds_etl.operations import heartbeat
-    from kds_etl.orchestration.documentation import Documentation
     from kds_etl.orchestration.instance import dagster_home, open_instance
     from kds_etl.orchestration.partitions import sync_tenants
     from kds_etl.orchestration.reload_watcher import reload_on_changes
+    from kds_etl.orchestration.table_assets import TableAssets
+    from kds_etl.pipeline.ordinary.last_build import DBT
     from kds_etl.sources.registry import REGISTRY
 
     workspace = open_workspace()
     url = f"http://127.0.0.1:{port}"
     click.echo(f"Starting Dagster at {url}", err=True)
-    Documentation(workspace.project())
+    TableAssets(workspace.project())
     with open_instance(workspace) as instance:
-        sync_tenants(instance, workspace, [adapter.source_type for adapter in REGISTRY])
+        sync_tenants(instance, workspace, [*(adapter.source_type for adapter in REGISTRY), DBT])
     home = dagster_home(workspace)
     os.environ.update(DAGSTER_HOME=str(home), KDS_ETL_HOME=str(workspace.root))
     arguments = ["dev", "--host", "127.0.0.1", "--port", str(port), "-w", str(workspace.root / "workspace.yaml")]

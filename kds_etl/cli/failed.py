@@ -81,7 +81,7 @@ def replay(package_id: str | None, replace: bool, add: bool) -> None:
     for package in packages:
         decisions.replay(workspace, REGISTRY[package.source_type], package)
     progress = Progress(workspace)
-    with progress.launcher() as launcher:
+    with progress.launching() as launcher:
         for source_type in sorted({package.source_type for package in packages}):
             launcher.finish_pending(workspace, REGISTRY[source_type])
     progress.finish()

@@ -2,6 +2,8 @@
 
 import time
 from collections import Counter
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 import click
@@ -11,6 +13,7 @@ from kds_etl.ledger.records import Batch, Counts, utc_now
 from kds_etl.operations.webhook import notify
 from kds_etl.pipeline.adapter import Adapter, IntakeReport, IntakeRequest, StageResult
 from kds_etl.pipeline.intake.attempts import run_intake
+from kds_etl.pipeline.ordinary.last_build import DBT, load_build
 from kds_etl.pipeline.recovery.planning import pending_partitions
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.plurals import counted
@@ -35,7 +38,24 @@ class Progress:
         """It opens a workspace of its own, so that another thread can make it while intake runs."""
         from kds_etl.workers.launcher import Launcher
 
-        return Launcher(REGISTRY, REGISTRY.open(self._workspace.root), self._batch_done, self._run_failed)
+        return Launcher(
+            REGISTRY,
+            REGISTRY.open(self._workspace.root),
+            self._batch_done,
+            self._run_failed,
+            on_build=self._models_built,
+        )
+
+    @contextmanager
+    def launching(self, tenant_ids: Collection[str] | None = None) -> Iterator["Launcher"]:
+        """Afterwards dbt builds the ordinary models of these tenants, or of all."""
+        with self.launcher() as launcher:
+            yield launcher
+            self.build_models(launcher, tenant_ids)
+
+    def build_models(self, launcher: "Launcher", tenant_ids: Collection[str] | None) -> None:
+        for reason in launcher.build_models(self._workspace, tenant_ids):
+            self.say(f"Warning: {reason}")
 
     def intake(self, adapter: Adapter) -> None:
         self._adapter = adapter
@@ -103,6 +123,15 @@ class Progress:
             self.say(line if left is None else f"{line}  reprocessing, raw batches left: {left:,}")
         for warning in result.warnings:
             self.say(f"Warning ({batch.tenant_id}): {warning}")
+
+    def _models_built(self, tenant_id: str, succeeded: bool) -> None:
+        self._batches[DBT] += 1
+        project = self._workspace.project(self._workspace.settings.tenant(tenant_id).engine)
+        if succeeded:
+            self.say(f"{tenant_id} dbt built {counted(len(project.ordinary.built), 'ordinary model')}")
+        for finding in load_build(self._workspace.ledger, tenant_id).current_findings(project):
+            if not finding.is_error:
+                self.say(f"Warning ({tenant_id}): {finding.text}")
 
     def _run_failed(self, failure: "RunFailure") -> None:
         self.error(str(failure))

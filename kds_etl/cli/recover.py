@@ -23,7 +23,7 @@ def recover(accept_gaps: bool) -> None:
         for tenant_id, batches in resync_all(workspace, adapter.source_type, accept_gaps=accept_gaps):
             click.echo(f"{adapter.source_type}, {tenant_id}: {counted(batches, 'raw batch', 'raw batches')}")
     progress = Progress(workspace)
-    with progress.launcher() as launcher:
+    with progress.launching() as launcher:
         for adapter in REGISTRY:
             launcher.finish_pending(workspace, adapter)
     progress.finish()

@@ -30,7 +30,7 @@ def rename_tenant(old_id: str, new_id: str) -> None:
     move_history(workspace, old_id, new)
     tenant_rename.move_local_files(workspace, old_id, new.id)
     progress = Progress(workspace)
-    with progress.launcher() as launcher:
+    with progress.launching({new.id}) as launcher:
         for adapter in (adapter for adapter in REGISTRY if new.uses(adapter.source_type)):
             launcher.finish_pending(workspace, adapter, {new.id})
     if launcher.failures:

@@ -71,6 +71,7 @@ def run(source: str, tenant_id: str | None, dates: list[date] | None, reset: boo
         # Asking Redshift wakes it, which an idle run from cron must not do.
         depth = Depth.REDSHIFT if tenant_id else Depth.FILES
         launcher.finish_pending(workspace, adapter, {tenant.id for tenant in tenants}, dates, failed, depth)
+        progress.build_models(launcher, {tenant.id for tenant in tenants})
     if not launcher.failures and (error_text := workspace.project(tenants[0].engine).error):
         progress.error(f"The dbt project does not compile:\n{error_text}")
     progress.finish()

@@ -28,6 +28,6 @@ def settle(tenant_id: str, remove: bool | None, table: str | None) -> None:
     for doubt in chosen:
         click.echo(f"{'Removing' if remove else 'Keeping'} {counted(doubt.rows, 'row')} of {doubt.table}.")
     progress = Progress(workspace)
-    with progress.launcher() as launcher:
+    with progress.launching({tenant.id}) as launcher:
         launcher.finish_pending(workspace, REGISTRY[SOURCE], {tenant.id})
     progress.finish()

@@ -25,25 +25,20 @@ if TYPE_CHECKING:
 def status(tenant_id: str | None, as_json: bool, notify: bool, forget_silent: bool) -> None:
     """Show how each tenant and source is doing. Exits with 1 if something needs attention."""
     from kds_etl.operations import heartbeat, webhook
-    from kds_etl.operations.disk import disk_problems
-    from kds_etl.operations.status import Status, source_status
+    from kds_etl.operations.status import all_status
     from kds_etl.sources.registry import REGISTRY
 
     workspace = open_workspace()
     tenant = workspace.settings.tenant(tenant_id) if tenant_id else None
     if notify and not os.environ.get(webhook.URL_VARIABLE, "").strip():
         raise UsageError(f"--notify needs the webhook's URL in {webhook.URL_VARIABLE}.")
-    rows, unsent = [], []
-    if full := disk_problems(workspace):
-        rows.append(Status("workspace", None, problems=full))
-    for adapter in (adapter for adapter in REGISTRY if not tenant or tenant.uses(adapter.source_type)):
-        if forget_silent and (last := heartbeat.last_beat(workspace, adapter.source_type)) and last.is_silent:
+    adapters = [adapter for adapter in REGISTRY if not tenant or tenant.uses(adapter.source_type)]
+    for adapter in adapters if forget_silent else ():
+        if (last := heartbeat.last_beat(workspace, adapter.source_type)) and last.is_silent:
             heartbeat.sign_off(workspace, adapter.source_type, last.by)
-        if forget_silent:
-            adapter.forget_silent(workspace)
-        rows += [row for row in source_status(workspace, adapter) if not tenant or row.tenant_id in (None, tenant.id)]
-        if notify and (error := webhook.notify(workspace, adapter)):
-            unsent.append(error)
+        adapter.forget_silent(workspace)
+    rows = [row for row in all_status(workspace, adapters) if not tenant or row.tenant_id in (None, tenant.id)]
+    unsent = [error for adapter in adapters if notify and (error := webhook.notify(workspace, adapter))]
     if as_json:
         print_json(asdict(row) | {"needs_attention": bool(row.problems)} for row in rows)
     else:

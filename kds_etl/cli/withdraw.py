@@ -43,6 +43,6 @@ def withdraw(names: tuple[str, ...], tenant_id: str | None) -> None:
             printable(f"Withdrawing {file.name}: {counted(file.rows, 'row')}, {file.first_day} to {file.last_day}.")
         )
     progress = Progress(workspace)
-    with progress.launcher() as launcher:
+    with progress.launching({tenant.id}) as launcher:
         launcher.finish_pending(workspace, REGISTRY[SOURCE], {tenant.id})
     progress.finish()

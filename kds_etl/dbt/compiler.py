@@ -1,6 +1,5 @@
 """Compiles the dbt project once for each state of its files, and keeps the last good result."""
 
-import hashlib
 import json
 import os
 import shutil
@@ -13,14 +12,14 @@ from pathlib import Path
 from filelock import FileLock
 from pydantic import TypeAdapter
 
-from kds_etl.dbt.process import dbt_command, dbt_environment
+from kds_etl.dbt.process import dbt_environment, program_command
 from kds_etl.dbt.project import Project
+from kds_etl.dbt.project_files import Fingerprints, fingerprints
 from kds_etl.errors import PermanentError
 
 # A failure may be the machine's, such as a full disk, so it is not remembered for ever.
 _RETRY_FAILURE_AFTER_SECONDS = 300
 _KEPT_COMPILES = 5
-_NOT_SOURCES = {"target", "logs", "__pycache__"}
 
 
 class Compiler:
@@ -29,16 +28,11 @@ class Compiler:
         self._cache_dir = cache_dir
 
     def fingerprint(self) -> str:
-        digest = hashlib.sha256(_reader_version())
-        for parent, folders, names in os.walk(self._project_dir, followlinks=True):
-            folder = Path(parent)
-            skipped = _NOT_SOURCES if folder == self._project_dir else set()
-            folders[:] = sorted(name for name in folders if name not in skipped and not name.startswith("."))
-            for name in sorted(names):
-                if name.endswith((".sql", ".yml", ".yaml", ".md", ".py", ".csv")) and not name.startswith("."):
-                    digest.update(f"\0{parent.removeprefix(str(self._project_dir))}/{name}\0".encode())
-                    digest.update((folder / name).read_bytes())
-        return digest.hexdigest()[:16]
+        return self._fingerprints().whole
+
+    def _fingerprints(self) -> Fingerprints:
+        found = self._cache_dir / "duckdb" / "work" / "variables.json"
+        return fingerprints(self._project_dir, json.loads(found.read_bytes()) if found.exists() else ())
 
     def is_compiled(self, engine: str) -> bool:
         return (self._cache_dir / engine / self.fingerprint()).is_dir()
@@ -86,6 +80,8 @@ class Compiler:
         manifest = self._run_dbt(engine, folder.with_name("work"))
         project = self._read(engine, manifest, folder.name)
         if self.fingerprint() != folder.name:
+            # A file changed meanwhile, so the kept SQL may be of either state.
+            manifest.with_name("compiled_sql.json").unlink()
             return
         partial = folder.with_name("partial")
         partial.mkdir(exist_ok=True)
@@ -98,21 +94,18 @@ class Compiler:
     def _run_dbt(self, engine: str, work: Path) -> Path:
         if not (self._project_dir / "dbt_project.yml").exists():
             raise PermanentError(f"{self._project_dir} has no dbt_project.yml.")
-        arguments = ["compile", "--quiet", "--no-use-colors", "--no-introspect", "--no-populate-cache"]
-        arguments += ["--log-level-file", "none", "--exclude", "resource_type:unit_test"]
-        # A folder for each compile: dbt outlives a killed run, and must not write into the next one's.
-        output = work / str(os.getpid())
-        shutil.rmtree(work, ignore_errors=True)
+        work.mkdir(exist_ok=True)
         done = subprocess.run(
-            dbt_command([*arguments, "--vars", "{kds_etl_executor: true}"]),
-            env=dbt_environment(self._project_dir, output, engine),
+            program_command("compile", work, self._fingerprints().shared),
+            env=dbt_environment(self._project_dir, work, engine),
+            cwd=self._project_dir,
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
         )
         if done.returncode:
-            raise PermanentError((done.stdout + done.stderr).strip() or f"dbt exited with {done.returncode}.")
-        return output / "target" / "manifest.json"
+            raise PermanentError(done.stderr.strip() or f"dbt exited with {done.returncode}.")
+        return work / "manifest.json"
 
     def _read(self, engine: str, path: Path, fingerprint: str) -> Project:
         from kds_etl.dbt.contract_check import describe
@@ -121,7 +114,9 @@ class Compiler:
         manifest = Manifest(json.loads(path.read_bytes()))
         models = manifest.models()
         tests = tuple(manifest.tests(models))
-        project = Project(fingerprint, None, tuple(manifest.staging_tables()), tuple(models), tests)
+        project = Project(
+            fingerprint, None, tuple(manifest.staging_tables()), tuple(models), tests, manifest.ordinary()
+        )
         if engine == "duckdb":
             return describe(project)
         described = self.project("duckdb")
@@ -129,12 +124,6 @@ class Compiler:
             raise PermanentError(described.error)
         columns = {model.name: model.columns for model in described.models}
         return replace(project, models=tuple(replace(m, columns=columns.get(m.name, m.columns)) for m in models))
-
-
-@cache
-def _reader_version() -> bytes:
-    """An upgrade that reads manifests differently compiles again."""
-    return b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 
 
 @cache

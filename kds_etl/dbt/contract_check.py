@@ -8,10 +8,9 @@ import duckdb
 from kds_etl.dbt.project import Model, Project
 from kds_etl.errors import PermanentError
 from kds_etl.warehouse.local import connect
-from kds_etl.warehouse.sql import Column, fill, no_rows
+from kds_etl.warehouse.sql import Column, fill, no_rows, portable
 
 _SCHEMAS = {"staging": "staging", "curated": "curated"}
-_PORTABLE_TYPES = {"varchar": "varchar(65535)", "double": "double precision", "hugeint": "decimal(38,0)"}
 
 
 def describe(project: Project) -> Project:
@@ -32,7 +31,7 @@ def describe(project: Project) -> Project:
 
 def _columns(connection: duckdb.DuckDBPyConnection, model: Model) -> tuple[Column, ...]:
     rows = connection.execute(fill(f"describe select * from (\n{model.sql}\n)", _SCHEMAS)).fetchall()
-    found = tuple(Column(name, _PORTABLE_TYPES.get(kind.lower(), kind.lower())) for name, kind, *_ in rows)
+    found = tuple(portable(Column(name, kind)) for name, kind, *_ in rows)
     selected, promised = ({column.name.lower() for column in columns} for columns in (found, model.columns))
     if promised and selected != promised:
         faults = [f"{name} is missing from the contract" for name in sorted(selected - promised)]

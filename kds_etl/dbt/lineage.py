@@ -1,8 +1,10 @@
 """Which upstream columns each column of a model is computed from."""
 
+import json
+import os
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from sqlglot import exp, parse_one
@@ -11,7 +13,11 @@ from sqlglot.lineage import lineage
 from sqlglot.optimizer.scope import Scope, build_scope
 
 from kds_etl.dbt.project import SETTINGS_SOURCE, Project
+from kds_etl.ledger.records import fingerprint
 from kds_etl.warehouse.sql import fill
+
+# For each column, pairs of relation and column.
+Origins = dict[str, list[tuple[str, str]]]
 
 _CHOOSING_ROWS = ("where", "group", "having", "qualify", "distinct", "limit", "offset", "sample", "laterals", "pivots")
 
@@ -25,28 +31,39 @@ class Passage:
     keeps_every_row: bool
 
 
-def column_lineage(project: Project) -> dict[str, dict[str, list[tuple[str, str]]]]:
-    """For each model's relation and column, pairs of relation and column. SQL that sqlglot cannot read has none."""
-    schema: dict[str, Any] = {"staging": {}, "curated": {}}
-    for relation, item in project.relations.items():
-        layer, name = relation.split(".", 1)
-        schema[layer][name] = {column.name: "unknown" for column in item.columns}
-    found = {}
+def column_lineage(project: Project, kept: Path) -> dict[str, Origins]:
+    """By each model's relation. It is slow, so `kept` holds the answers for models that have not changed."""
+    earlier, found, answers = json.loads(kept.read_bytes()) if kept.exists() else {}, {}, {}
     for model in project.models:
-        sql = fill(model.sql, {"staging": "staging", "curated": "curated"})
-        with suppress(SqlglotError):
-            found[model.relation] = {
-                column: sorted(
-                    {
-                        (f"{table.db}.{table.name}", exp.to_column(node.name).name)
-                        for node in root.walk()
-                        if isinstance(table := node.expression, exp.Table)
-                        and not table.name.startswith(f"{SETTINGS_SOURCE}__")
-                    }
-                )
-                for column, root in lineage(None, _values(sql), schema, dialect="duckdb", trim_selects=False).items()
-            }
+        schema: dict[str, Any] = {}
+        for relation in model.parents:
+            layer, name = relation.split(".", 1)
+            schema.setdefault(layer, {})[name] = {c.name: "unknown" for c in project.relations[relation].columns}
+        key = fingerprint(model.sql, schema)
+        found[model.relation] = answers[key] = earlier[key] if key in earlier else _origins(model.sql, schema)
+    partial = kept.with_suffix(f".{os.getpid()}")
+    partial.write_text(json.dumps(answers))
+    partial.replace(kept)
     return found
+
+
+def _origins(sql: str, schema: dict[str, Any]) -> Origins:
+    """SQL that sqlglot cannot read has none."""
+    try:
+        tree = _values(fill(sql, {"staging": "staging", "curated": "curated"}))
+        roots = lineage(None, tree, schema, dialect="duckdb", trim_selects=False)
+    except SqlglotError:
+        return {}
+    return {
+        column: sorted(
+            {
+                (f"{table.db}.{table.name}", exp.to_column(node.name).name)
+                for node in root.walk()
+                if isinstance(table := node.expression, exp.Table) and not table.name.startswith(f"{SETTINGS_SOURCE}__")
+            }
+        )
+        for column, root in roots.items()
+    }
 
 
 def _values(sql: str) -> exp.Expr:

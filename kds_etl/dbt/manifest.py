@@ -1,84 +1,97 @@
-"""Turns dbt's manifest into a `Project`, and refuses what the executor could not run."""
+"""Turns dbt's manifest into a `Project`."""
 
 import re
 from collections.abc import Iterator
-from graphlib import TopologicalSorter
-from typing import Any
 
-from kds_etl.dbt.project import (
-    SETTINGS_SOURCE,
-    DataTest,
-    Model,
-    StagingColumn,
-    StagingTable,
-    relation_sql,
-)
-from kds_etl.errors import PermanentError
+from kds_etl.dbt.model_kinds import SETTINGS_SOURCE, ModelKinds, Node, fault, is_table, meta_of, target_schema
+from kds_etl.dbt.project import DataTest, Model, Ordinary, OrdinaryNode, StagingColumn, StagingTable, relation_sql
 from kds_etl.ledger.records import fingerprint
-from kds_etl.warehouse.sql import Column, fill, quote
-
-Node = dict[str, Any]
+from kds_etl.warehouse.sql import Column, declared_type, fill, quote
 
 # The markers that dbt_project/macros/executor.sql leaves in compiled SQL.
 _SCOPE = re.compile(r"/\*<scope\*/(.*?)/\*scope>\*/", re.DOTALL)
 _WRITTEN = re.compile(r'/\*written\*/\$\{curated\}\."([^"]+)"')
 _COLUMN_LISTS = ("shared_columns", "loader_columns")
-_TYPE_NAMES = {
-    "int": "integer",
-    "int4": "integer",
-    "int8": "bigint",
-    "bool": "boolean",
-    "double": "double precision",
-    "numeric": "decimal",
-    "string": "varchar",
-    "character varying": "varchar",
-    "timestamp without time zone": "timestamp",
-}
 
 
 class Manifest:
     def __init__(self, manifest: Node) -> None:
-        self._nodes: dict[str, Node] = manifest["nodes"] | manifest["sources"]
-        self._relations = {i: relation for i, node in self._nodes.items() if (relation := relation_of(node))}
+        self.kinds, self._schema = ModelKinds(manifest), target_schema(manifest)
+        self._nodes = self.kinds.nodes
+        self._owned = [*self.kinds.compiled_ahead(), *manifest["sources"].values()]
+        self._owned = [node for node in self._owned if node["unique_id"] not in self.kinds.reasons]
+        # Of staging tables, seeds, snapshots and models, by unique id.
+        self.relations = {i: self._place(node) for i, node in self._nodes.items() if self._is_relation(node)}
+
+    def ordinary(self) -> Ordinary:
+        reasons, nodes, read = self.kinds.reasons, [], set[str]()
+        for unique_id in [*reasons, *self.kinds.finished_by_dbt]:
+            node, relation = self._nodes[unique_id], self.relations.get(unique_id)
+            kind = "test" if node["resource_type"] == "test" else node["config"].get("materialized")
+            if node["resource_type"] in ("source", "analysis") or kind == "ephemeral":
+                continue
+            if relation and relation.startswith("staging."):
+                raise fault(node, "names the schema `staging`, which is the loader's own")
+            shown_on = (relation,) if relation else tuple(sorted(self._parents(node)))
+            nodes.append(OrdinaryNode(unique_id, node["name"], kind, relation, shown_on, reasons.get(unique_id)))
+            read |= {unique_id, *self.kinds.parents(node), *self.kinds.ancestors(node)}
+        tables = [node for node in self._owned if node["unique_id"] in read]
+        sources = {n.get("source_name") for n in tables} | {self.kinds.owner(n) for n in tables if is_table(n)}
+        placed = (n for i, n in self._nodes.items() if n["resource_type"] != "source" or i in self.relations)
+        places = {node["unique_id"]: self._place(node) for node in placed} if nodes else {}
+        return Ordinary(tuple(nodes), tuple(sorted(s for s in sources if s and s != SETTINGS_SOURCE)), places)
+
+    def _is_relation(self, node: Node) -> bool:
+        if node["resource_type"] == "source":
+            return node["unique_id"] not in self.kinds.reasons
+        return node["resource_type"] in ("model", "seed", "snapshot") and node["config"]["materialized"] != "ephemeral"
+
+    def _place(self, node: Node) -> str:
+        """The target's schema is `curated`, and those that dbt names after it follow."""
+        if node["resource_type"] == "source":
+            return f"staging.{node['source_name']}__{node['name']}"
+        schema = re.sub(rf"^{re.escape(self._schema)}(?=_|$)", "curated", node["schema"])
+        if not re.fullmatch(r"[\w -]+", schema):
+            raise fault(node, "needs a schema whose name has only letters, digits, '_' and '-'")
+        return f"{schema}.{node['alias']}"
 
     def staging_tables(self) -> Iterator[StagingTable]:
         # The file that declares these is the loader's own, and they hold for the tables that people declare elsewhere.
-        of_loader = {n["source_name"]: c for n in self._of_type("source") if (c := _meta(n).get("loader_columns"))}
+        of_loader = {n["source_name"]: c for n in self._of_type("source") if (c := meta_of(n).get("loader_columns"))}
         for node in self._of_type("source"):
-            shared = of_loader.get(node["source_name"]) or _meta(node).get("shared_columns", ())
+            shared = of_loader.get(node["source_name"]) or meta_of(node).get("shared_columns", ())
             table = StagingTable(
                 source=node["source_name"],
                 name=node["name"],
                 declared=tuple(
-                    StagingColumn(column["name"], _data_type(node, column), _meta(column))
+                    StagingColumn(column["name"], _data_type(node, column), meta_of(column))
                     for column in node["columns"].values()
                 ),
                 shared=tuple(Column(column["name"], _data_type(node, column)) for column in shared),
-                meta={name: value for name, value in _meta(node).items() if name not in _COLUMN_LISTS},
+                meta={name: value for name, value in meta_of(node).items() if name not in _COLUMN_LISTS},
             )
             names = [column.name.lower() for column in table.columns]
             if not re.fullmatch(r"[a-z0-9_]{1,50}", table.relation.removeprefix("staging.")):
-                raise _fault(node, "needs a short name of lower-case letters, digits and '_'; see `upstream`")
+                raise fault(node, "needs a short name of lower-case letters, digits and '_'; see `upstream`")
             if repeated := {name for name in names if names.count(name) > 1}:
-                raise _fault(node, f"has a column whose name is taken: {', '.join(repeated)}. Rename it")
+                raise fault(node, f"has a column whose name is taken: {', '.join(repeated)}. Rename it")
             if not isinstance(table.meta.get("key", []), list) or set(table.key) - {c.name for c in table.declared}:
-                raise _fault(node, "has a `key` that is not a list of its declared columns")
+                raise fault(node, "has a `key` that is not a list of its declared columns")
             yield table
 
     def models(self) -> list[Model]:
-        graph = {node["unique_id"]: node["depends_on"]["nodes"] for node in self._of_type("model")}
         models: dict[str, Model] = {}
-        for unique_id in TopologicalSorter(dict(sorted(graph.items()))).static_order():
-            if unique_id in graph and unique_id in self._relations:
-                models[self._relations[unique_id]] = self._model(self._nodes[unique_id], models)
+        for node in self._of_type("model"):
+            if relation := self.relations.get(node["unique_id"]):
+                models[relation] = self._model(node, models)
         return list(models.values())
 
     def tests(self, models: list[Model]) -> Iterator[DataTest]:
         by_name = {model.name: model for model in models}
         for node in self._of_type("test"):
-            if "development" in node["tags"]:
-                continue
             sql, config = self._sql(node), node["config"]
+            if config["limit"] is not None:
+                sql = f"select * from (\n{sql}\n) as limited limit {int(config['limit'])}"
             scoped = set(_WRITTEN.findall(sql))
             model = by_name[scoped.pop()] if len(scoped) == 1 else None
             if model and (model.is_view or _needs_whole_table(node, model)):
@@ -107,11 +120,9 @@ class Manifest:
 
     def _model(self, node: Node, earlier: dict[str, Model]) -> Model:
         materialized = node["config"]["materialized"]
-        if materialized not in ("table", "view"):
-            raise _fault(node, f"is {materialized!r}. Make it a table, with `replace_by` to be incremental, or a view")
-        sql, reads, replace_by = self._sql(node), self._reads(node), _meta(node).get("replace_by", "table")
+        sql, reads, replace_by = self._sql(node), self._reads(node), meta_of(node).get("replace_by", "table")
         if not isinstance(replace_by, list) and replace_by not in ("table", "partition"):
-            raise _fault(node, "has a `replace_by` that is not `table`, `partition` or a list of key columns")
+            raise fault(node, "has a `replace_by` that is not `table`, `partition` or a list of key columns")
         key = tuple(replace_by) if isinstance(replace_by, list) else ()
         has_contract = node["config"]["contract"]["enforced"]
         columns = tuple(Column(c["name"], _data_type(node, c)) for c in node["columns"].values() if has_contract)
@@ -119,7 +130,7 @@ class Manifest:
         upstream = [earlier[relation].version for relation in reads if relation in earlier]
         return Model(
             name=node["alias"],
-            source=None if materialized == "view" else self._owner(node, reads),
+            source=None if materialized == "view" else self.kinds.owner(node),
             is_view=materialized == "view",
             columns=columns,
             sql=whole,
@@ -133,78 +144,46 @@ class Manifest:
             version=fingerprint(re.sub(r"^\s*--.*$", "", whole, flags=re.MULTILINE).split(), columns, upstream),
         )
 
-    def _owner(self, node: Node, reads: tuple[str, ...]) -> str:
-        sources = {source["source_name"] for source in self._of_type("source")} - {SETTINGS_SOURCE}
-        upstream = {s for s in sources if any(relation.startswith(f"staging.{s}__") for relation in reads)}
-        named = _meta(node).get("source") or (upstream.pop() if len(upstream) == 1 else None)
-        if named not in sources:
-            choices = ", ".join(sorted(sources))
-            raise _fault(node, f"is a table, so `meta.source` must name the source whose runs build it: {choices}")
-        return str(named)
-
     def _keys_sql(self, model: Node) -> str:
         for node in self._of_type("analysis"):
             if node["name"] == f"{model['name']}_keys":
                 return self._sql(node)
-        raise _fault(model, f"is replaced by key, so it needs the query analyses/{model['name']}_keys.sql")
+        raise fault(
+            model, f"is replaced by key, so it needs analyses/{model['name']}_keys.sql, which reads no ordinary model"
+        )
 
     def _parents(self, node: Node) -> set[str]:
         """Looks through ephemeral models."""
         return {
             relation
-            for i in node["depends_on"]["nodes"]
-            for relation in ([self._relations[i]] if i in self._relations else self._parents(self._nodes[i]))
+            for i in self.kinds.parents(node)
+            for relation in ([self.relations[i]] if i in self.relations else self._parents(self._nodes[i]))
         }
 
     def _reads(self, node: Node) -> tuple[str, ...]:
-        found: set[str] = set()
-        for unique_id in node.get("depends_on", {}).get("nodes", ()):
-            upstream = self._nodes[unique_id]
-            if upstream["resource_type"] not in ("model", "source"):
-                raise _fault(node, f"reads the {upstream['resource_type']} {upstream['name']}, which runs do not load")
-            found.update(self._reads(upstream))
-            if unique_id in self._relations:
-                found.add(self._relations[unique_id])
-        return tuple(sorted(found))
+        return tuple(sorted(self.relations[i] for i in self.kinds.ancestors(node) if i in self.relations))
 
     def _sql(self, node: Node) -> str:
         sql: str = node["compiled_code"]
-        for unique_id, relation in self._relations.items():
+        for unique_id, relation in self.relations.items():
             sql = sql.replace(self._nodes[unique_id]["relation_name"], relation_sql(relation))
         return sql.strip().removesuffix(";")
 
     def _of_type(self, resource_type: str) -> list[Node]:
-        return [node for node in self._nodes.values() if node["resource_type"] == resource_type]
-
-
-def relation_of(node: Node) -> str | None:
-    """Where a source table or a model lies in a tenant's warehouse."""
-    if node["resource_type"] == "source":
-        return f"staging.{node['source_name']}__{node['name']}"
-    if node["resource_type"] == "model" and node["config"]["materialized"] != "ephemeral":
-        return f"curated.{node['alias']}"
-    return None
+        """Only the source-owned."""
+        return [node for node in self._owned if node["resource_type"] == resource_type]
 
 
 def _needs_whole_table(test: Node, model: Model) -> bool:
     """A new row can clash with an old one unless the unique columns include all that the run replaces by."""
     generic = test.get("test_metadata", {})
     if not generic.get("name", "").startswith("unique"):
-        return bool(_meta(test).get("whole_table"))
+        return bool(meta_of(test).get("whole_table"))
     unique = generic["kwargs"].get("columns") or [generic["kwargs"].get("column_name")]
     return not set(model.key or ["business_date"]) <= {str(name).strip('"') for name in unique}
 
 
-def _meta(node: Node) -> dict[str, Any]:
-    return {**node.get("source_meta", {}), **node.get("meta", {}), **(node.get("config", {}).get("meta") or {})}
-
-
 def _data_type(node: Node, column: Node) -> str:
-    match = re.fullmatch(r"([a-z][a-z0-9 ]*?) *(\([\d, ]+\))?", (column.get("data_type") or "").lower().strip())
-    if not match:
-        raise _fault(node, f"needs a `data_type` for its column {column['name']}")
-    return _TYPE_NAMES.get(match[1], match[1]) + (match[2] or "").replace(" ", "")
-
-
-def _fault(node: Node, problem: str) -> PermanentError:
-    return PermanentError(f"The {node['resource_type']} {node['name']} ({node['original_file_path']}) {problem}.")
+    if not re.fullmatch(r"[a-z][a-z0-9 ]*(\([\d, ]+\))?", text := (column.get("data_type") or "").lower().strip()):
+        raise fault(node, f"needs a `data_type` for its column {column['name']}")
+    return declared_type(text)

@@ -5,13 +5,20 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from kds_etl.settings.production import Redshift
+
 
 def dbt_command(arguments: Sequence[str]) -> list[str]:
-    return [sys.executable, "-c", "from dbt.cli.main import cli; cli(prog_name='dbt')", *arguments]
+    return [sys.executable, "-P", "-c", "from dbt.cli.main import cli; cli(prog_name='dbt')", *arguments]
 
 
-def dbt_environment(project_dir: Path, output_dir: Path, engine: str) -> dict[str, str]:
-    return os.environ | {
+def program_command(name: str, *arguments: object) -> list[str]:
+    """One of `kds_etl.dbt.programs`."""
+    return [sys.executable, "-P", "-m", f"kds_etl.dbt.programs.{name}", *map(str, arguments)]
+
+
+def dbt_variables(project_dir: Path, output_dir: Path, engine: str) -> dict[str, str]:
+    return {
         "DBT_PROJECT_DIR": str(project_dir),
         "DBT_PROFILES_DIR": str(project_dir),
         "DBT_TARGET": engine,
@@ -20,3 +27,16 @@ def dbt_environment(project_dir: Path, output_dir: Path, engine: str) -> dict[st
         "DBT_SEND_ANONYMOUS_USAGE_STATS": "false",
         "DO_NOT_TRACK": "1",
     }
+
+
+def connection_variables(warehouse: Path | Redshift, schema: str) -> dict[str, str]:
+    """What profiles.yml reads, but for the password."""
+    values: dict[str, object] = {"duckdb": warehouse}
+    if isinstance(warehouse, Redshift):
+        method = "database" if warehouse.password_env else "iam" if warehouse.cluster else "iam_role"
+        values = warehouse.model_dump(exclude_none=True) | {"method": method}
+    return {f"KDS_ETL_DBT_{name.upper()}": str(value) for name, value in (values | {"schema": schema}).items()}
+
+
+def dbt_environment(project_dir: Path, output_dir: Path, engine: str) -> dict[str, str]:
+    return os.environ | dbt_variables(project_dir, output_dir, engine)

@@ -6,12 +6,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
+from kds_etl.dbt.model_kinds import SETTINGS_SOURCE as SETTINGS_SOURCE
 from kds_etl.errors import PermanentError
 from kds_etl.ledger.records import fingerprint
 from kds_etl.warehouse.sql import Column, quote
-
-# The dbt source whose tables are filled from kds_etl.toml.
-SETTINGS_SOURCE = "settings"
 
 LINEAGE_COLUMNS = (
     Column("tenant_id", "varchar(64)"),
@@ -107,14 +105,54 @@ class DataTest:
 
 
 @dataclass(frozen=True)
+class OrdinaryNode:
+    """Something that dbt runs after the commit. A `relation`'s schema is named as it is on DuckDB."""
+
+    unique_id: str
+    name: str
+    # A `materialized`, such as seed, snapshot, incremental, table, view or test.
+    kind: str
+    relation: str | None
+    # The relations whose checks show its failure.
+    shown_on: tuple[str, ...]
+    # Why the executor cannot run it. None for a source-owned node, of which dbt runs only the hooks and the like.
+    reason: str | None
+
+    @property
+    def is_built(self) -> bool:
+        return bool(self.relation and self.reason)
+
+    @property
+    def remembers(self) -> bool:
+        """Whether it may hold rows that its inputs no longer give."""
+        return self.is_built and self.kind not in ("seed", "table", "view", "materialized_view", "external")
+
+
+@dataclass(frozen=True)
+class Ordinary:
+    """The part of the project that dbt itself runs."""
+
+    nodes: tuple[OrdinaryNode, ...] = ()
+    # The sources whose tables they read, which must exist for every tenant.
+    sources: tuple[str, ...] = ()
+    # The relation of every node and staging table, by unique id.
+    places: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def built(self) -> list[OrdinaryNode]:
+        return [node for node in self.nodes if node.is_built]
+
+
+@dataclass(frozen=True)
 class Project:
-    """`models` are in the order in which they can be built. With an `error`, this is the last good compile."""
+    """`models` are the source-owned ones, parents first. With an `error`, this is the last good compile."""
 
     fingerprint: str = ""
     folder: Path | None = None
     staging_tables: tuple[StagingTable, ...] = ()
     models: tuple[Model, ...] = ()
     tests: tuple[DataTest, ...] = ()
+    ordinary: Ordinary = field(default_factory=Ordinary)
     error: str | None = None
 
     def staging_of(self, *sources: str) -> list[StagingTable]:

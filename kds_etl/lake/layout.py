@@ -52,6 +52,10 @@ def transfers(tenant_id: str) -> str:
     return f"transfers/warehouse/tenant_id={tenant_id}"
 
 
+def model_history(tenant_id: str) -> str:
+    return f"history/dbt/tenant_id={tenant_id}"
+
+
 def published(table: str, tenant_id: str) -> str:
     return f"curated/{table}/tenant_id={tenant_id}"
 

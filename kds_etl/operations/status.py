@@ -4,6 +4,7 @@ A kitchen that sends nothing is never a problem: only input that waits, and work
 """
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
@@ -12,8 +13,11 @@ from kds_etl.errors import KdsEtlError
 from kds_etl.identity import Stage
 from kds_etl.ledger.records import utc_now
 from kds_etl.operations import heartbeat
+from kds_etl.operations.disk import disk_problems
 from kds_etl.pipeline.adapter import Adapter, Problem
 from kds_etl.pipeline.intake.attempts import last_attempt
+from kds_etl.pipeline.ordinary.last_build import Build, load_builds
+from kds_etl.pipeline.ordinary.planning import build_status
 from kds_etl.pipeline.recovery import ownership
 from kds_etl.pipeline.recovery.assess import assess
 from kds_etl.pipeline.recovery.decisions import not_dismissed
@@ -37,6 +41,12 @@ class Status:
     set_aside: int = 0
     problems: list[Problem] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
+
+
+def all_status(workspace: Workspace, adapters: Iterable[Adapter], depth: Depth = Depth.FILES) -> list[Status]:
+    """The machine's row, if it has a problem, and then each source's."""
+    rows = [Status("workspace", None, problems=full)] if (full := disk_problems(workspace)) else []
+    return rows + [row for adapter in adapters for row in source_status(workspace, adapter, depth)]
 
 
 def source_status(workspace: Workspace, adapter: Adapter, depth: Depth = Depth.FILES) -> list[Status]:
@@ -67,6 +77,7 @@ class _Survey:
             self._stored = ownership.tenants_in_lake(workspace.lake, self._source)
         except (KdsEtlError, OSError) as error:
             self._lake_error, self._depth = str(error), Depth.GLANCE
+        self._builds = load_builds(self._ledger)
         self._dropped = sorted(self._observer.work.keys() - known)
         self._moves = ownership.moves(workspace, adapter, self._observer.states())
 
@@ -124,6 +135,12 @@ class _Survey:
                 f"Older rows of {', '.join(outdated)} come from earlier logic. "
                 f"`kds-etl rebuild {self._source} --tenant {tenant.id}` is due."
             )
+        if project and self._source == tenant.sources[0]:
+            # The ordinary dbt models belong to no source, so the tenant's first row has them.
+            states, build = self._observer.states_of(tenant.id), self._builds.get(tenant.id, Build())
+            problems, notices = build_status(self._workspace, tenant, project, states, build, self._run_command(tenant))
+            status.problems += problems
+            status.notices += notices
         return status
 
     def _check_intake(self, status: Status) -> None:

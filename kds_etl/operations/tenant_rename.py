@@ -11,6 +11,8 @@ from dataclasses import replace
 from kds_etl.errors import UsageError
 from kds_etl.lake import Lake, layout, packs
 from kds_etl.pipeline.adapter import Adapter
+from kds_etl.pipeline.ordinary.history import copy_model_history
+from kds_etl.pipeline.ordinary.last_build import request_build
 from kds_etl.pipeline.recovery.actions import Reprocess, Resync
 from kds_etl.pipeline.recovery.apply import apply
 from kds_etl.pipeline.recovery.journal import Entry, Journal
@@ -51,6 +53,11 @@ def copy_history(workspace: Workspace, registry: Registry, old_id: str, new: Ten
             )
             _join_journals(workspace, adapter, old_id, new)
         yield f"{adapter.source_type}: {counted(objects, 'object')}"
+    with workspace.warehouse_lock(new.id):
+        models = copy_model_history(lake, old_id, new.id)
+    if models:
+        request_build(workspace.ledger, new.id)
+        yield f"the history of {counted(models, 'dbt model')}"
 
 
 def move_local_files(workspace: Workspace, old_id: str, new_id: str) -> None:

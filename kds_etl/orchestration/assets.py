@@ -1,22 +1,22 @@
 """A source's assets and job, built from its adapter."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from datetime import date
 from typing import Any
 
 import dagster as dg
 
-from kds_etl.dbt.project import Project
 from kds_etl.errors import KdsEtlError
 from kds_etl.identity import Stage
 from kds_etl.ledger.records import Partition
 from kds_etl.orchestration import stage_results
 from kds_etl.orchestration.checks import check_results, check_specs
-from kds_etl.orchestration.liveness import SOURCE_TAG
+from kds_etl.orchestration.liveness import SOURCE_TAG, tag_as_ours
 from kds_etl.orchestration.partitions import partition_of, partitions_definition
-from kds_etl.orchestration.resources import Pipeline
+from kds_etl.orchestration.resources import CuratedExecutorResource, PipelineResource
 from kds_etl.orchestration.specs import LAYERS, stage_specs
+from kds_etl.orchestration.table_assets import TableAssets
 from kds_etl.pipeline.adapter import Adapter
 from kds_etl.pipeline.executor.transaction import RolledBackError
 from kds_etl.pipeline.recovery.state import load_state
@@ -24,14 +24,9 @@ from kds_etl.pipeline.recovery.state import load_state
 Result = dg.MaterializeResult[Any] | dg.AssetCheckResult
 
 
-def source_assets(
-    adapter: Adapter, project: Project, first_date: date, document: Callable[[dg.AssetSpec], dg.AssetSpec]
-) -> list[dg.AssetsDefinition]:
+def source_assets(adapter: Adapter, tables: TableAssets, first_date: date) -> list[dg.AssetsDefinition]:
     partitions = partitions_definition(adapter.source_type, first_date)
-    return [
-        _stage_asset(adapter, stage, [document(spec) for spec in specs], partitions)
-        for stage, specs in stage_specs(adapter, project).items()
-    ]
+    return [_stage_asset(adapter, stage, specs, partitions) for stage, specs in stage_specs(adapter, tables).items()]
 
 
 def source_job(adapter: Adapter, assets: list[dg.AssetsDefinition]) -> Any:
@@ -57,18 +52,16 @@ def _stage_asset(
         specs=specs,
         check_specs=check_specs(stage, keys),
         partitions_def=partitions,
-        required_resource_keys={"pipeline", "curated_executor"},
     )
-    def run_stage(context: dg.AssetExecutionContext) -> Iterator[Result]:
+    def run_stage(
+        context: dg.AssetExecutionContext, pipeline: PipelineResource, curated_executor: CuratedExecutorResource
+    ) -> Iterator[Result]:
         if not context.has_partition_key:
             raise dg.Failure("Choose one partition, a business date and a tenant, at the top left of the launchpad.")
-        pipeline: Pipeline = context.resources.pipeline
         partition, started = partition_of(adapter.source_type, context.partition_key), time.monotonic()
-        if SOURCE_TAG not in context.run.tags:
-            # The UI runs a selection from the lineage graph in a job of Dagster's own, which lacks our tags.
-            context.instance.add_run_tags(context.run.run_id, {SOURCE_TAG: adapter.source_type})
+        tag_as_ours(context, {SOURCE_TAG: adapter.source_type})
         try:
-            run = pipeline.partition_run(adapter, partition, context.resources.curated_executor)
+            run = pipeline.partition_run(adapter, partition, curated_executor)
             outcome = run.run(stage)
         except RolledBackError as error:
             yield from check_results(pipeline.workspace, run.project, adapter.source_type, stage, keys)

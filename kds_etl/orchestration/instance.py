@@ -2,14 +2,15 @@
 
 import os
 from pathlib import Path
-from typing import Any
 
 import dagster as dg
 import yaml
-from dagster._core.instance.ref import InstanceRef
 
 from kds_etl.errors import UsageError, root_message
 from kds_etl.pipeline.workspace import Workspace
+
+# Stages print nothing, and capturing that would start two processes for each run.
+_NO_COMPUTE_LOGS = {"module": "dagster.core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"}
 
 
 def dagster_home(workspace: Workspace) -> Path:
@@ -33,9 +34,7 @@ def open_instance(workspace: Workspace) -> dg.DagsterInstance:
     # Dagster creates its SQLite files on first use, which two processes must not do at once.
     with workspace.ledger.locks.hold("dagster-instance"):
         try:
-            instance = dg.DagsterInstance.from_ref(
-                InstanceRef.from_dir(str(home), overrides=_in_process_settings(home))
-            )
+            instance = dg.DagsterInstance.local_temp(str(home), overrides={"compute_logs": _NO_COMPUTE_LOGS})
             instance.get_runs_count()
         # The last is a class or a database driver that the settings name and that is not installed.
         except (yaml.YAMLError, dg.DagsterInvalidConfigError, ImportError) as error:
@@ -43,21 +42,3 @@ def open_instance(workspace: Workspace) -> dg.DagsterInstance:
             raise UsageError(f"{home / 'dagster.yaml'} cannot be used: {root_message(error)}{advice}") from None
         instance.get_dynamic_partitions("")
     return instance
-
-
-def _in_process_settings(home: Path) -> dict[str, Any]:
-    """Quicker stand-ins for Dagster's defaults, wherever `dagster.yaml` leaves those in place."""
-    path = home / "dagster.yaml"
-    chosen = (yaml.safe_load(path.read_bytes()) if path.exists() else None) or {}
-    # Stages print nothing, and capturing that would start two processes for each run.
-    settings: dict[str, Any] = {
-        "compute_logs": {"module": "dagster._core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"}
-    }
-    if not chosen.keys() & {"storage", "run_storage", "event_log_storage", "schedule_storage"}:
-        for name, kind, folder in (("run", "Run", "history"), ("event_log", "EventLog", "history/runs")):
-            settings[f"{name}_storage"] = {
-                "module": "kds_etl.orchestration.storage",
-                "class": f"Kept{kind}Storage",
-                "config": {"base_dir": str(home / folder)},
-            }
-    return settings

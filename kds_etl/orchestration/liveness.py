@@ -18,6 +18,7 @@ SOURCE_TAG = "kds_etl/source"
 # A run is STARTED a moment before it takes its lock, and stays so for a moment after.
 _GRACE_SECONDS = 30
 _RUNS_LOOKED_AT = 9
+_UNFINISHED = [dg.DagsterRunStatus[name] for name in ("QUEUED", "NOT_STARTED", "STARTING", "STARTED", "CANCELING")]
 
 
 @contextmanager
@@ -27,6 +28,16 @@ def marked_alive(workspace: Workspace, run_id: str) -> Iterator[None]:
             yield
     finally:
         workspace.ledger.locks.forget(f"run.{run_id}")
+
+
+def tag_as_ours(context: dg.AssetExecutionContext, tags: dict[str, str]) -> None:
+    """The UI runs a selection from the lineage graph in a job of Dagster's own, which lacks our tags."""
+    if not tags.keys() <= context.run.tags.keys():
+        context.instance.add_run_tags(context.run.run_id, tags)
+
+
+def busy_lanes(instance: dg.DagsterInstance) -> set[str | None]:
+    return {run.tags.get(LANE_TAG) for run in instance.get_runs(dg.RunsFilter(statuses=_UNFINISHED))}
 
 
 def is_backing_off(instance: dg.DagsterInstance, lane: str) -> bool:

@@ -7,11 +7,13 @@ import dagster as dg
 
 from kds_etl.identity import Trigger
 from kds_etl.ledger.records import Partition, utc_now
+from kds_etl.pipeline.ordinary.last_build import DBT
 from kds_etl.pipeline.workspace import Workspace
 
 TRIGGER_TAG = "kds_etl/trigger"
 REQUESTER_TAG = "kds_etl/requested_by"
 PULL_TAG = "kds_etl/pull"
+TENANT_TAG = "dagster/partition/tenant"
 # One tenant and source. dagster.yaml lets one queued run of each go at a time.
 LANE_TAG = "kds_etl/lane"
 # On a run of the oldest partition that the UI has: it also takes the work of older days.
@@ -32,8 +34,11 @@ def oldest_shown_date(workspace: Workspace, source_type: str) -> date:
 def partitions_definition(source_type: str, first_date: date) -> dg.MultiPartitionsDefinition:
     # One day reaches today in UTC, and the second reaches it in zones to the east.
     days = dg.DailyPartitionsDefinition(start_date=first_date.isoformat(), end_offset=2)
-    tenants = dg.DynamicPartitionsDefinition(name=_tenants_name(source_type))
-    return dg.MultiPartitionsDefinition({"tenant": tenants, "business_date": days})
+    return dg.MultiPartitionsDefinition({"tenant": tenant_partitions(source_type), "business_date": days})
+
+
+def tenant_partitions(source_type: str) -> dg.DynamicPartitionsDefinition:
+    return dg.DynamicPartitionsDefinition(name=_tenants_name(source_type))
 
 
 def partition_key(partition: Partition) -> dg.MultiPartitionKey:
@@ -56,7 +61,8 @@ def run_tags(trigger: Trigger, requested_by: str, *, pull: bool = False) -> dict
 def sync_tenants(instance: dg.DagsterInstance, workspace: Workspace, source_types: Iterable[str]) -> None:
     """Each source has its own list, so a tenant shows no gaps for a source that it does not use."""
     for source_type in source_types:
-        name, wanted = _tenants_name(source_type), {t.id for t in workspace.settings.tenants_using(source_type)}
+        name, tenants = _tenants_name(source_type), workspace.settings.tenants.values()
+        wanted = {tenant.id for tenant in tenants if source_type == DBT or tenant.uses(source_type)}
         if wanted != set(instance.get_dynamic_partitions(name)):
             with workspace.ledger.locks.hold("dagster-partitions"):
                 instance.add_dynamic_partitions(name, sorted(wanted))

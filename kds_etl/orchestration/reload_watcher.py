@@ -7,7 +7,7 @@ import time
 import requests
 
 from kds_etl.errors import KdsEtlError
-from kds_etl.orchestration.documentation import Documentation
+from kds_etl.orchestration.table_assets import TableAssets
 from kds_etl.pipeline.registry import Registry
 from kds_etl.pipeline.workspace import Workspace
 
@@ -30,7 +30,7 @@ def _watch(loaded: Workspace, registry: Registry, url: str) -> None:
             current = registry.open(loaded.root)
             # A project that does not compile keeps its last good fingerprint.
             if _shown(current) != _shown(loaded):
-                Documentation(current.project())
+                TableAssets(current.project())
                 session.post(f"{url}/graphql", json={"query": _RELOAD}, timeout=300).raise_for_status()
                 loaded = current
             current.project().require_compiled()

@@ -9,12 +9,13 @@ import dagster as dg
 from kds_etl.errors import KdsEtlError
 from kds_etl.operations.compaction import compact
 from kds_etl.orchestration.liveness import SOURCE_TAG
+from kds_etl.orchestration.partitions import TENANT_TAG
+from kds_etl.pipeline.ordinary.last_build import DBT
 from kds_etl.pipeline.registry import Registry
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.plurals import counted
 from kds_etl.settings.production import Retention
 
-_TENANT_TAG = "dagster/partition/tenant"
 _FINISHED = [dg.DagsterRunStatus[name] for name in ("SUCCESS", "FAILURE", "CANCELED")]
 _RUNS_AT_ONCE = 500
 # After closing time across the Americas.
@@ -51,7 +52,7 @@ def delete_runs(
     instance: dg.DagsterInstance, source_types: Iterable[str], tenant_id: str | None, before: datetime | None = None
 ) -> int:
     """Only our own finished runs: other jobs may share the instance."""
-    tags = {SOURCE_TAG: list(source_types)} | ({_TENANT_TAG: [tenant_id]} if tenant_id else {})
+    tags = {SOURCE_TAG: [*source_types, DBT]} | ({TENANT_TAG: [tenant_id]} if tenant_id else {})
     chosen, deleted = dg.RunsFilter(statuses=_FINISHED, tags=tags, created_before=before), 0
     while run_ids := instance.get_run_ids(chosen, limit=_RUNS_AT_ONCE):
         for run_id in run_ids:

@@ -19,6 +19,7 @@ from kds_etl.pipeline.workspace import Workspace
 from kds_etl.settings.models import Tenant
 
 _FREQUENT = timedelta(hours=1)
+_WAITING = [dg.DagsterRunStatus.QUEUED, dg.DagsterRunStatus.NOT_STARTED]
 
 
 @dataclass(frozen=True)
@@ -110,7 +111,7 @@ class SourceSchedules:
             key = partition_key(partition)
             tags = run_tags(Trigger.SCHEDULE, timing.name, pull=True) | {LANE_TAG: lane(partition)}
             # While a source is slow or down, pulls of one day must not pile up.
-            queued = dg.RunsFilter(statuses=[dg.DagsterRunStatus.QUEUED], tags=tags | {"dagster/partition": key})
+            queued = dg.RunsFilter(statuses=_WAITING, tags=tags | {"dagster/partition": key})
             if day >= workspace.settings.first_business_date and not instance.get_runs_count(queued):
                 requests.append(dg.RunRequest(f"{timing.name} {at} {day}", partition_key=key, tags=tags))
         return requests

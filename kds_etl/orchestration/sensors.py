@@ -10,7 +10,7 @@ from kds_etl.errors import KdsEtlError
 from kds_etl.identity import Trigger
 from kds_etl.operations import heartbeat
 from kds_etl.operations.webhook import notify
-from kds_etl.orchestration.liveness import fail_abandoned_runs, is_backing_off
+from kds_etl.orchestration.liveness import busy_lanes, fail_abandoned_runs, is_backing_off
 from kds_etl.orchestration.partitions import (
     LANE_TAG,
     OLDER_DAYS_TAG,
@@ -20,8 +20,8 @@ from kds_etl.orchestration.partitions import (
     run_tags,
     sync_tenants,
 )
+from kds_etl.orchestration.resources import QueueResource
 from kds_etl.pipeline.adapter import Adapter, IntakeRequest
-from kds_etl.pipeline.intake.attempts import run_intake
 from kds_etl.pipeline.recovery.planning import pending_partitions, tenants_to_inspect
 from kds_etl.pipeline.recovery.start import end_all_abandoned
 from kds_etl.pipeline.registry import Registry
@@ -31,7 +31,6 @@ _EVERY_TURN_SECONDS = 4
 # A tick has 60 seconds in all.
 _INTAKE_SECONDS = 20
 _MOST_RUNS_PER_TICK = 50
-_UNFINISHED = [dg.DagsterRunStatus[name] for name in ("QUEUED", "NOT_STARTED", "STARTING", "STARTED", "CANCELING")]
 
 
 def source_sensor(root: Path, registry: Registry, adapter: Adapter, job: Any) -> dg.SensorDefinition:
@@ -44,13 +43,13 @@ def source_sensor(root: Path, registry: Registry, adapter: Adapter, job: Any) ->
         default_status=dg.DefaultSensorStatus.RUNNING,
         description="Takes in what waits, and requests a run for each tenant with unfinished work.",
     )
-    def sensor(context: dg.SensorEvaluationContext) -> dg.SensorResult:
+    def sensor(context: dg.SensorEvaluationContext, queue: QueueResource) -> dg.SensorResult:
         workspace = registry.open(root)
         sync_tenants(context.instance, workspace, [adapter.source_type])
         if not workspace.settings.tenants_using(adapter.source_type):
             return dg.SensorResult(skip_reason=f"No tenant uses {adapter.source_type}.")
         try:
-            problems = run_intake(workspace, adapter, IntakeRequest(_INTAKE_SECONDS, unattended=True)).errors
+            problems = queue.take_in(adapter.source_type, IntakeRequest(_INTAKE_SECONDS, unattended=True)).errors
         except (KdsEtlError, OSError) as error:
             # What is in the inboxes already need not wait for the queue to come back.
             problems = [str(error)]
@@ -63,7 +62,7 @@ def source_sensor(root: Path, registry: Registry, adapter: Adapter, job: Any) ->
                 context.log.error(unsent)
         end_all_abandoned(workspace)
         fail_abandoned_runs(context.instance, workspace)
-        busy = {run.tags.get(LANE_TAG) for run in context.instance.get_runs(dg.RunsFilter(statuses=_UNFINISHED))}
+        busy = busy_lanes(context.instance)
         requests: list[dg.RunRequest] = []
         oldest = oldest_shown_date(workspace, adapter.source_type)
         for partition in pending_partitions(workspace, adapter, unattended=True, inspected=inspected):

@@ -7,12 +7,13 @@ from pathlib import Path
 
 import dagster as dg
 
+from kds_etl.identity import Stage
 from kds_etl.ledger.records import fingerprint
-from kds_etl.operations.disk import disk_problems
-from kds_etl.operations.status import Status, source_status
-from kds_etl.orchestration.checks import as_description, check_results
+from kds_etl.operations.status import Status, all_status
+from kds_etl.orchestration.checks import as_description, check_results, ordinary_check_results
+from kds_etl.orchestration.ordinary_models import ordinary_keys
 from kds_etl.orchestration.schedules import tenant_labels
-from kds_etl.orchestration.specs import stage_specs
+from kds_etl.orchestration.specs import stage_keys
 from kds_etl.pipeline.recovery.observe import Depth
 from kds_etl.pipeline.registry import Registry
 from kds_etl.pipeline.workspace import Workspace
@@ -97,8 +98,7 @@ def _gist(evaluation: dg.AssetCheckEvaluation) -> object:
 def _rows(workspace: Workspace, registry: Registry) -> list[Status]:
     # Listing S3 costs money. There the sources' sensors inspect a few tenants at a time, and record what is lost.
     depth = Depth.GLANCE if is_s3(workspace.settings.lake) else Depth.FILES
-    rows = [row for adapter in registry for row in source_status(workspace, adapter, depth)]
-    return [Status("workspace", None, problems=disk_problems(workspace)), *rows]
+    return all_status(workspace, registry, depth)
 
 
 def _check_names(workspace: Workspace) -> dict[str | None, str]:
@@ -133,8 +133,11 @@ def _source_checks(workspace: Workspace, registry: Registry) -> Iterator[dg.Asse
     project = workspace.compiler.known("duckdb") or workspace.compiler.last_good("duckdb")
     for adapter in registry:
         if workspace.settings.tenants_using(adapter.source_type):
-            for stage, specs in stage_specs(adapter, project).items():
-                yield from check_results(workspace, project, adapter.source_type, stage, [spec.key for spec in specs])
+            for stage in Stage:
+                keys = stage_keys(adapter.source_type, stage, project)
+                yield from check_results(workspace, project, adapter.source_type, stage, keys)
+    if project.ordinary.nodes:
+        yield from ordinary_check_results(workspace, project, ordinary_keys(project))
 
 
 def _overview(rows: Sequence[Status]) -> dg.AssetObservation:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from datetime import date
 
 from kds_etl.dbt.project import Model
-from kds_etl.lake import layout
+from kds_etl.lake import Lake, layout
 from kds_etl.pipeline.adapter import StageContext, StageResult
 from kds_etl.pipeline.recovery import published_days, restore_detection
 from kds_etl.pipeline.recovery.state import save_state
@@ -30,9 +30,9 @@ def curated_to_s3(context: StageContext) -> StageResult:
             is_whole = model.name in whole or published_days.WHOLE_TABLE in lost
             if Column("service_date", "date") not in columns:
                 if model.name in days or lost or context.recompute:
-                    result.rows[model.name] = _publish_table(context, warehouse, model)
+                    result.rows[model.name] = _publish_all(context, warehouse, model, by_day=False)
             elif is_whole or (context.recompute and Column("business_date", "date") not in columns):
-                result.rows[model.name] = _publish_days(context, warehouse, model, None)
+                result.rows[model.name] = _publish_all(context, warehouse, model, by_day=True)
             elif chosen := {
                 *days[model.name],
                 *map(published_days.day_of, lost),
@@ -55,24 +55,34 @@ def _days_of_partition(context: StageContext, warehouse: Warehouse, model: Model
     return {day for (day,) in warehouse.query(select, {"day": context.partition.business_date})}
 
 
-def _publish_table(context: StageContext, warehouse: Warehouse, model: Model) -> int:
-    key = layout.published_file(model.name, context.tenant.id)
-    rows = warehouse.export(model.sql_name, key)
-    context.lake.delete(set(context.lake.keys(layout.published(model.name, context.tenant.id))) - {key})
-    published_days.set_published(context.state, model.name, [published_days.WHOLE_TABLE])
+def publish_whole(
+    lake: Lake, warehouse: Warehouse, tenant_id: str, name: str, table: str, *, by_day: bool
+) -> dict[int, int]:
+    """Replaces all of a table's files, and returns their rows by `published_days.number`."""
+    earlier = lake.keys(layout.published(name, tenant_id))
+    if by_day:
+        days = warehouse.query(f"select distinct service_date from {table}")
+        keys = {day: layout.published_day(name, tenant_id, day) for (day,) in days}
+        written = warehouse.export_days(table, keys)
+        rows, kept = {published_days.number(day): n for day, n in written.items()}, {keys[day] for day in written}
+    else:
+        key = layout.published_file(name, tenant_id)
+        rows, kept = {published_days.WHOLE_TABLE: warehouse.export(table, key)}, {key}
+    lake.delete({*earlier} - kept)
     return rows
 
 
-def _publish_days(context: StageContext, warehouse: Warehouse, model: Model, days: set[date | None] | None) -> int:
-    """Every day if `days` is None. A day that has lost its last row loses its folder."""
-    earlier, others = [], published_days.published(context.state, model.name)
-    if days is None:
-        others.clear()
-        earlier = context.lake.keys(layout.published(model.name, context.tenant.id))
-        days = {day for (day,) in warehouse.query(f"select distinct service_date from {model.sql_name}")}
+def _publish_all(context: StageContext, warehouse: Warehouse, model: Model, *, by_day: bool) -> int:
+    rows = publish_whole(context.lake, warehouse, context.tenant.id, model.name, model.sql_name, by_day=by_day)
+    published_days.set_published(context.state, model.name, rows)
+    return sum(rows.values())
+
+
+def _publish_days(context: StageContext, warehouse: Warehouse, model: Model, days: set[date | None]) -> int:
+    """A day that has lost its last row loses its folder."""
     keys = {day: layout.published_day(model.name, context.tenant.id, day) for day in days}
     rows = warehouse.export_days(model.sql_name, keys)
-    context.lake.delete({*earlier, *keys.values()} - {keys[day] for day in rows})
-    others -= {*map(published_days.number, days)}
+    context.lake.delete({*keys.values()} - {keys[day] for day in rows})
+    others = published_days.published(context.state, model.name) - {*map(published_days.number, days)}
     published_days.set_published(context.state, model.name, others | {*map(published_days.number, rows)})
     return sum(rows.values())

@@ -1,7 +1,7 @@
 """A workspace's settings and the services that they name, each opened when first used."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from functools import cached_property
 from pathlib import Path
@@ -22,7 +22,14 @@ def current_root() -> Path:
 class Workspace:
     """It keeps the settings and models that it first read. Long-lived processes open a new one for each run."""
 
-    def __init__(self, root: Path, settings: Settings) -> None:
+    def __init__(
+        self,
+        root: Path,
+        settings: Settings,
+        open_lake: Callable[[str, Path], Lake] = open_lake,
+        open_warehouse: Callable[..., Warehouse] = open_warehouse,
+    ) -> None:
+        self._open_lake, self._open_warehouse = open_lake, open_warehouse
         self.root = root
         self.settings = settings
         self.data = root / "data"
@@ -33,7 +40,7 @@ class Workspace:
 
     @cached_property
     def lake(self) -> Lake:
-        return open_lake(self.settings.lake, self.root)
+        return self._open_lake(self.settings.lake, self.root)
 
     @cached_property
     def ledger(self) -> Ledger:
@@ -57,6 +64,10 @@ class Workspace:
         # DuckDB admits one process. Redshift gives each reader a snapshot.
         is_shared = read_only and tenant.engine == "redshift"
         lock = nullcontext() if is_shared else self.warehouse_lock(tenant.id, wait=wait)
-        services = (lambda: self.lake, lambda: self.ledger.locks.confirm())
-        with lock, closing(open_warehouse(self.settings, tenant, self.root, *services, read_only=read_only)) as opened:
+        with lock, closing(self.open_warehouse(tenant, read_only=read_only)) as opened:
             yield opened
+
+    def open_warehouse(self, tenant: Tenant, *, read_only: bool = False) -> Warehouse:
+        """For a caller that holds its lock already, and closes it."""
+        services = (lambda: self.lake, lambda: self.ledger.locks.confirm())
+        return self._open_warehouse(self.settings, tenant, self.root, *services, read_only=read_only)

@@ -88,6 +88,10 @@ class Tenant(_WithSources):
         return (local - timedelta(hours=start.hour, minutes=start.minute)).date()
 
     @property
+    def sources(self) -> list[str]:
+        return [name for name, section in self if isinstance(section, Section)]
+
+    @property
     def location_ids(self) -> list[str]:
         """Those that it lists, and those that its sources' tables name."""
         named = (key for _, section in self if isinstance(section, Section) for key in section.location_ids)
@@ -119,6 +123,8 @@ class Settings(_WithSources):
     ledger: LedgerLocation = "data/ledger.sqlite"
     warehouse: str = EMBEDDED
     min_seconds_between_runs: float | None = Field(None, ge=0, le=86_400)
+    # Each build of the ordinary dbt models takes seconds, and holds the tenant's warehouse meanwhile.
+    min_seconds_between_dbt_builds: float = Field(300, ge=0, le=86_400)
     # How long input may wait before `status` calls it a problem.
     late_after_minutes: float = Field(15, gt=0, le=525_600)
     redshift: dict[str, Redshift] = Field(default_factory=dict)

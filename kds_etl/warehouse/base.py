@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import date
 from typing import Any, TypeVar
 
@@ -18,6 +19,17 @@ class WarehouseUnavailableError(KdsEtlError):
 
 class SqlError(PermanentError):
     """The warehouse refused a statement."""
+
+
+@dataclass(frozen=True)
+class Described:
+    is_view: bool
+    # With the engine's own names for their types.
+    columns: list[Column]
+
+    @property
+    def kind(self) -> str:
+        return "view" if self.is_view else "table"
 
 
 class Warehouse(ABC):
@@ -49,6 +61,10 @@ class Warehouse(ABC):
         """The tables and views that exist, as `staging.name` or `curated.name`."""
 
     @abstractmethod
+    def describe(self, relation: str) -> Described | None:
+        """A table or view in any of the tenant's schemas, whoever made it. None if there is none."""
+
+    @abstractmethod
     def export(self, table: str, key: str) -> int:
         """Replace a lake object with the table's rows, and return their number."""
 
@@ -58,6 +74,12 @@ class Warehouse(ABC):
 
     @abstractmethod
     def close(self) -> None: ...
+
+    def sql_schema(self, relation: str) -> str:
+        return quote(relation.partition(".")[0])
+
+    def sql_name(self, relation: str) -> str:
+        return f"{self.sql_schema(relation)}.{quote(relation.partition('.')[2])}"
 
     def create_temp_table(self, name: str, select: str, parameters: Parameters = None) -> None:
         """As `temp_table`, for callers that need no count, which may cost a statement."""

@@ -13,7 +13,7 @@ from typing import Any
 import duckdb
 
 from kds_etl.lake import Lake
-from kds_etl.warehouse.base import Parameters, SqlError, T, Warehouse, WarehouseUnavailableError
+from kds_etl.warehouse.base import Described, Parameters, SqlError, T, Warehouse, WarehouseUnavailableError
 from kds_etl.warehouse.local import connect
 from kds_etl.warehouse.sql import Column, casts, fill, literal, literals
 
@@ -102,6 +102,21 @@ class DuckDbWarehouse(Warehouse):
             "select schema_name || '.' || view_name from duckdb_views() where not internal and not temporary"
         )
         return {name for (name,) in rows}
+
+    def describe(self, relation: str) -> Described | None:
+        kinds = self.query(
+            "select table_type from information_schema.tables where table_catalog = current_database() "
+            "and lower(table_schema || '.' || table_name) = lower(${relation})",
+            {"relation": relation},
+        )
+        if not kinds:
+            return None
+        columns = self.query(
+            "select column_name, data_type from duckdb_columns() where database_name = current_database() "
+            "and lower(schema_name || '.' || table_name) = lower(${relation}) order by column_index",
+            {"relation": relation},
+        )
+        return Described(kinds[0][0] == "VIEW", [Column(*column) for column in columns])
 
     def export(self, table: str, key: str) -> int:
         with self._lake.writing(key) as path:

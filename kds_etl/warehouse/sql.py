@@ -1,8 +1,21 @@
 """Building blocks for SQL text."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+
+_TYPE_NAMES = {
+    "int": "integer",
+    "int4": "integer",
+    "int8": "bigint",
+    "bool": "boolean",
+    "double": "double precision",
+    "numeric": "decimal",
+    "string": "varchar",
+    "character varying": "varchar",
+    "timestamp without time zone": "timestamp",
+}
+_PORTABLE_TYPES = {"varchar": "varchar(65535)", "double": "double precision", "hugeint": "decimal(38,0)"}
 
 
 @dataclass(frozen=True)
@@ -50,6 +63,23 @@ def names(identifiers: Iterable[str], table: str = "") -> str:
 def casts(columns: Iterable[Column]) -> str:
     """A select list that gives the columns their declared types."""
     return ", ".join(f"cast({quote(c.name)} as {c.cast_type}) as {quote(c.name)}" for c in columns)
+
+
+def declared_type(text: str) -> str:
+    """One spelling for each type."""
+    name, bracket, size = text.partition("(")
+    return _TYPE_NAMES.get(name.strip(), name.strip()) + bracket + size.replace(", ", ",").replace(" )", ")")
+
+
+def portable(column: Column) -> Column:
+    """With a type that DuckDB has named, as Redshift knows it too."""
+    return Column(column.name, _PORTABLE_TYPES.get(column.data_type.lower(), column.data_type.lower()))
+
+
+def storable(table: str, columns: Sequence[Column]) -> str:
+    """A table to export. Parquet would hold the 128-bit integers of DuckDB's sums as floats."""
+    wide = [portable(column) for column in columns if column.data_type == "HUGEINT"]
+    return f"(select * replace ({casts(wide)}) from {table}) as stored" if wide else table
 
 
 def no_rows(columns: Iterable[Column]) -> str:

@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -22,6 +23,7 @@ from kds_etl.operations import heartbeat
 from kds_etl.operations.webhook import notify
 from kds_etl.pipeline.adapter import Adapter, IntakeRequest, StageResult
 from kds_etl.pipeline.intake.attempts import run_intake
+from kds_etl.pipeline.ordinary.planning import due_tenants, obstacle
 from kds_etl.pipeline.recovery.planning import pending_partitions, tenants_to_inspect
 from kds_etl.pipeline.recovery.start import record_failed_run
 from kds_etl.pipeline.workspace import Workspace
@@ -32,7 +34,7 @@ _MOST_PROCESSES = 4
 # A process is then replaced, which bounds whatever a library may leak.
 _RUNS_PER_PROCESS = 2000
 _POLL_SECONDS, _INTAKE_SECONDS, _BUSY_INTAKE_EVERY_SECONDS = 1, 5, 3
-_HOUSEKEEPING_EVERY_SECONDS, _PAUSE_AFTER_ERROR_SECONDS = 30, 5
+_HOUSEKEEPING_EVERY_SECONDS, _PAUSE_AFTER_ERROR_SECONDS, _BUILD_CHECK_EVERY_SECONDS = 30, 5, 3
 
 
 class Worker:
@@ -47,6 +49,8 @@ class Worker:
         self._partitions: dict[str, Partition] = {}
         self._last_started: dict[str, float] = {}
         self._next_intake = self._next_housekeeping = 0.0
+        self._building: Future[list[str]] | None = None
+        self._next_build = 0.0
         self._last_problems: list[str] = []
         self._inspected: list[str] = []
         # Whether the last plan found nothing to run and nothing running, so that intake may wait for input.
@@ -94,6 +98,7 @@ class Worker:
             problems = self._take_in(IntakeRequest(_INTAKE_SECONDS, _POLL_SECONDS * self._is_idle, unattended=True))
         self._report(problems)
         self._start_runs()
+        self._start_build()
         if self._running:
             wait(self._running.values(), _POLL_SECONDS, FIRST_COMPLETED)
             self._collect()
@@ -132,6 +137,23 @@ class Worker:
                 return
             self._running[partition.tenant_id], self._last_started[partition.tenant_id] = future, time.monotonic()
             self._partitions[partition.tenant_id] = partition
+
+    def _start_build(self) -> None:
+        """One tenant's ordinary models at a time, so that the other processes go on loading."""
+        if self._building and self._building.done():
+            building, self._building = self._building, None
+            for line in [f"Error: dbt: {error}"] if (error := building.exception()) else building.result():
+                self._say(line)
+        if self._building or time.monotonic() < self._next_build:
+            return
+        self._next_build = time.monotonic() + _BUILD_CHECK_EVERY_SECONDS
+        tenants = self._workspace.settings.tenants_using(self._adapter.source_type)
+        own = [tenant.id for tenant in tenants if self._only_tenant in (None, tenant.id)]
+        for tenant in due_tenants(self._workspace, own, unattended=True):
+            if not obstacle(self._workspace, REGISTRY, tenant):
+                with suppress(BrokenProcessPool):
+                    self._building = self._pool.submit(_build, self._workspace.root, tenant.id)
+                return
 
     def _collect(self) -> None:
         for tenant_id in [tenant_id for tenant_id, future in self._running.items() if future.done()]:
@@ -185,6 +207,14 @@ _runner = cache(_Runner)
 
 def _load_job(root: Path, source_type: str) -> None:
     _runner(root).launcher.job(REGISTRY.open(root), REGISTRY[source_type])
+
+
+def _build(root: Path, tenant_id: str) -> list[str]:
+    runner = _runner(root)
+    runner.lines = []
+    if runner.launcher.build(REGISTRY.open(root), tenant_id):
+        runner.lines.append(f"{tenant_id}: dbt built the ordinary models")
+    return runner.lines
 
 
 def _run(root: Path, partition: Partition) -> list[str]:

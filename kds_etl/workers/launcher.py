@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from types import TracebackType
-from typing import Self
+from typing import Any, Self
 
 import dagster as dg
 from sqlalchemy.exc import OperationalError
@@ -17,10 +17,14 @@ from kds_etl.ledger.records import Partition, utc_now
 from kds_etl.orchestration.assets import source_assets, source_job
 from kds_etl.orchestration.instance import open_instance
 from kds_etl.orchestration.liveness import fail_abandoned_runs
-from kds_etl.orchestration.partitions import partition_key, run_tags, sync_tenants
-from kds_etl.orchestration.resources import Observer, resources
-from kds_etl.orchestration.specs import accept_previews
+from kds_etl.orchestration.ordinary_models import JOB as ORDINARY_JOB
+from kds_etl.orchestration.ordinary_models import ordinary_assets, ordinary_job
+from kds_etl.orchestration.partitions import TENANT_TAG, partition_key, run_tags, sync_tenants
+from kds_etl.orchestration.resources import Listener, Observer, resources
+from kds_etl.orchestration.table_assets import TableAssets
 from kds_etl.pipeline.adapter import Adapter
+from kds_etl.pipeline.ordinary.last_build import DBT
+from kds_etl.pipeline.ordinary.planning import due_tenants, obstacle
 from kds_etl.pipeline.recovery.observe import Depth
 from kds_etl.pipeline.recovery.planning import check_business_date, pending_partitions
 from kds_etl.pipeline.recovery.start import end_all_abandoned, record_failed_run
@@ -37,12 +41,12 @@ _MOST_PASSES = 4
 
 @dataclass(frozen=True)
 class RunFailure:
-    partition: Partition
+    subject: str
     run_id: str
     message: str
 
     def __str__(self) -> str:
-        return f"{self.partition.tenant_id} {self.partition.business_date} (run {self.run_id[:8]}): {self.message}"
+        return f"{self.subject} (run {self.run_id[:8]}): {self.message}"
 
 
 class Launcher:
@@ -55,8 +59,9 @@ class Launcher:
         observe: Observer = lambda batch, result: None,
         on_failure: Callable[[RunFailure], None] = lambda failure: None,
         trigger: Trigger = Trigger.CLI,
+        on_build: Callable[[str, bool], None] = lambda tenant_id, succeeded: None,
     ) -> None:
-        self._trigger = trigger
+        self._trigger, self._on_build = trigger, on_build
         self._registry, self._observe, self._on_failure = registry, observe, on_failure
         self._jobs: dict[str, tuple[object, dg.JobDefinition]] = {}
         self.instance = open_instance(workspace)
@@ -114,27 +119,66 @@ class Launcher:
             if not any(failure.at >= started for failure in failures):
                 with suppress(KdsEtlError, OSError, OperationalError):
                     record_failed_run(workspace, adapter, partition, _failure_message(result))
-            self._on_failure(RunFailure(partition, result.run_id, _failure_message(result)))
+            subject = f"{partition.tenant_id} {partition.business_date}"
+            self._on_failure(RunFailure(subject, result.run_id, _failure_message(result)))
+        return result.success
+
+    def build_models(
+        self,
+        workspace: Workspace,
+        tenant_ids: Collection[str] | None = None,
+        *,
+        unattended: bool = False,
+    ) -> list[str]:
+        """Has dbt build the ordinary models of the tenants that are due. Returns why any of them must wait."""
+        waiting = []
+        for tenant in due_tenants(workspace, tenant_ids, unattended=unattended):
+            if reason := obstacle(workspace, self._registry, tenant):
+                waiting.append(f"{tenant.id}: {reason}")
+            else:
+                self.build(workspace, tenant.id)
+        return waiting
+
+    def build(self, workspace: Workspace, tenant_id: str, refreshed: Sequence[str] = ()) -> bool:
+        sync_tenants(self.instance, workspace, [DBT])
+        result = self._job(workspace, ORDINARY_JOB, self._ordinary_job).execute_in_process(
+            run_config={
+                "loggers": _QUIET,
+                "ops": {f"{ORDINARY_JOB}__build": {"config": {"full_refresh": [*refreshed]}}},
+            },
+            instance=self.instance,
+            partition_key=tenant_id,
+            tags=run_tags(self._trigger, user_name()) | _REPOSITORY_TAG | {TENANT_TAG: tenant_id},
+            raise_on_error=False,
+        )
+        if not result.success:
+            self.failures += 1
+            self._on_failure(RunFailure(f"{tenant_id} {DBT}", result.run_id, _failure_message(result)))
+        self._on_build(tenant_id, result.success)
         return result.success
 
     def job(self, workspace: Workspace, adapter: Adapter) -> dg.JobDefinition:
-        tenants, first_date = (
-            workspace.settings.tenants_using(adapter.source_type),
-            workspace.settings.first_business_date,
-        )
-        project = workspace.project(tenants[0].engine)
-        version = (project.fingerprint, first_date)
-        if adapter.source_type not in self._jobs or self._jobs[adapter.source_type][0] != version:
-            accept_previews()
-            assets = source_assets(adapter, project, first_date, lambda spec: spec)
-            definitions = dg.Definitions(
-                assets=assets,
-                jobs=[source_job(adapter, assets)],
-                resources=resources(workspace.root, self._registry, self._observe),
-                executor=dg.in_process_executor,
-            )
-            self._jobs[adapter.source_type] = version, definitions.resolve_job_def(adapter.source_type)
-        return self._jobs[adapter.source_type][1]
+        def define(tables: TableAssets) -> tuple[list[dg.AssetsDefinition], Any]:
+            assets = source_assets(adapter, tables, workspace.settings.first_business_date)
+            return assets, source_job(adapter, assets)
+
+        return self._job(workspace, adapter.source_type, define)
+
+    @staticmethod
+    def _ordinary_job(tables: TableAssets) -> tuple[list[dg.AssetsDefinition], Any]:
+        assets = ordinary_assets(tables)
+        return [assets], ordinary_job(assets)
+
+    def _job(
+        self, workspace: Workspace, name: str, define: Callable[[TableAssets], tuple[list[dg.AssetsDefinition], Any]]
+    ) -> dg.JobDefinition:
+        version = (workspace.project().fingerprint, workspace.settings.first_business_date)
+        if name not in self._jobs or self._jobs[name][0] != version:
+            assets, job = define(TableAssets(workspace.project(), documented=False))
+            used = resources(workspace.root, self._registry, Listener(self._observe))
+            definitions = dg.Definitions(assets=assets, jobs=[job], resources=used, executor=dg.in_process_executor)
+            self._jobs[name] = version, definitions.resolve_job_def(name)
+        return self._jobs[name][1]
 
 
 def user_name() -> str:

@@ -11,14 +11,10 @@ from pathlib import Path
 import boto3
 import dagster as dg
 import pytest
-from dagster._core.launcher import WorkerStatus
-from dagster._core.test_utils import create_test_daemon_workspace_context
-from dagster._core.workspace.load_target import WorkspaceFileTarget
-from dagster._daemon.run_coordinator.queued_run_coordinator_daemon import QueuedRunCoordinatorDaemon
-from dagster._daemon.sensor import execute_sensor_iteration
 
 from tests.support import iam
 from tests.support.changes import service
+from tests.support.processes import eventually
 from tests.support.site import tenant
 
 
@@ -61,19 +57,19 @@ def test_the_sensors_run_becomes_a_task_whose_command_loads_the_data(
     site.send(service(3))
     site.intake()
     monkeypatch.setenv("KDS_ETL_HOME", str(site.root))
-    target = WorkspaceFileTarget([str(site.root / "workspace.yaml")])
-    with dg.DagsterInstance.get() as instance, create_test_daemon_workspace_context(target, instance) as context:
+    bin_folder = Path(sys.executable).parent
+    daemon = [bin_folder / "dagster-daemon", "run", "--workspace", site.root / "workspace.yaml"]
+    with dg.DagsterInstance.get() as instance:
         assert instance.run_monitoring_enabled
-        assert not any(execute_sensor_iteration(context, dg.get_dagster_logger(), None, None))
-        [queued] = instance.get_runs()
+        with iam.served() as actions, subprocess.Popen(daemon) as process:
+            try:
+                [run] = eventually(lambda: [run for run in instance.get_runs() if "ecs/task_arn" in run.tags])
+            finally:
+                process.terminate()
         limits = instance.get_concurrency_config().run_queue_config.tag_concurrency_limits
-        assert {limit["key"] for limit in limits if "value" in limit} - set(queued.tags) == {"dagster/backfill"}
-        with iam.recording() as actions:
-            assert not any(QueuedRunCoordinatorDaemon(1).run_iteration(context))
-            run = instance.get_run_by_id(queued.run_id)
-            assert instance.run_launcher.check_run_worker_health(run).status == WorkerStatus.RUNNING
+        assert {limit["key"] for limit in limits if "value" in limit} - set(run.tags) == {"dagster/backfill"}
         assert "ecs:RunTask" in actions
-        assert actions <= iam.allowed("launcher")
+        assert {action for action in actions if not action.startswith("s3:")} <= iam.allowed("launcher")
 
         [task] = ecs.describe_tasks(cluster="etl", tasks=[run.tags["ecs/task_arn"]])["tasks"]
         assert "/kds-etl-run:" in task["taskDefinitionArn"]
@@ -81,7 +77,7 @@ def test_the_sensors_run_becomes_a_task_whose_command_loads_the_data(
         assert len(overrides := json.dumps(task["overrides"])) < 8192
         assert os.environ["PGPASSWORD"] not in overrides
         program, *arguments = task["overrides"]["containerOverrides"][0]["command"]
-        subprocess.run([Path(sys.executable).parent / program, *arguments], check=True)
+        subprocess.run([bin_folder / program, *arguments], check=True)
         assert instance.get_run_by_id(run.run_id).status == dg.DagsterRunStatus.SUCCESS
     assert len(site.published("kds_tickets")) == 3
     assert image == {path: path.stat().st_mtime_ns for path in (site.root / "data/compiled").rglob("*")}

@@ -1,15 +1,21 @@
 """The definitions that Dagster loads, run as the UI runs them."""
 
+import re
+import runpy
 from datetime import timedelta
 from itertools import pairwise
+from pathlib import Path
 
 import dagster as dg
+import duckdb
 import pytest
 
+from kds_etl.ledger.locks import LockTakenError
 from kds_etl.ledger.records import Partition, utc_now
 from kds_etl.orchestration import liveness, sensors
 from kds_etl.orchestration.definitions import build_definitions
 from kds_etl.orchestration.partitions import LANE_TAG, oldest_shown_date, partition_key, sync_tenants
+from kds_etl.orchestration.resources import LakeResource, WarehouseResource
 from tests.support.changes import postgres, ticket
 from tests.support.site import tenant
 
@@ -45,7 +51,9 @@ def materialize(site, layer=None, **options):
 def tick(site):
     sensor = site.definitions.resolve_sensor_def("kds_cdc_sensor")
     with (
-        dg.build_sensor_context(instance=site.instance, definitions=site.definitions) as context,
+        dg.build_sensor_context(
+            instance=site.instance, definitions=site.definitions, resources=site.definitions.resources
+        ) as context,
         dg.partition_loading_context(dynamic_partitions_store=site.instance),
     ):
         return sensor.evaluate_tick(context).run_requests
@@ -152,3 +160,22 @@ def test_a_run_of_dagsters_own_job_is_tagged_so_that_it_is_tidied_and_pruned(sit
         asset_selection=[dg.AssetKey(["published", "kds_cdc"])],
     )
     assert site.instance.get_run_by_id(result.run_id).tags[liveness.SOURCE_TAG] == "kds_cdc"
+
+
+def test_the_documented_asset_reads_a_tenants_warehouse_under_its_lock_and_cannot_write(site, monkeypatch):
+    site.send([ticket("c", 2, 3, fired_at="2026-03-03T18:00:00Z", bumped_at="2026-03-03T19:00:00Z")])
+    site.run()
+    page = (Path(__file__).parents[2] / "docs/dagster.md").read_text()
+    (path := site.root / "slow_tickets.py").write_text(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1])
+    monkeypatch.setenv("KDS_ETL_HOME", str(site.root))
+    own, day = runpy.run_path(str(path))["defs"], utc_now().date()
+    key = partition_key(Partition("kds_cdc", "acme", day))
+    dg.materialize(own.assets, resources=own.resources, instance=site.instance, partition_key=key)
+    assert len((site.root / f"slow_acme_{day}.csv").read_text().splitlines()) == 2
+    with own.resources["duckdb"].get_connection("acme") as connection:
+        with pytest.raises(duckdb.Error, match="read-only"):
+            connection.execute("delete from curated.kds_tickets")
+        with pytest.raises(LockTakenError), site.workspace.warehouse_lock("acme", wait=False):
+            pass
+    assert WarehouseResource().query("acme", "select count(*) as n from kds_tickets") == [{"n": 2}]
+    assert LakeResource().get_lake().keys("curated/kds_tickets")

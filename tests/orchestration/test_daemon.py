@@ -25,6 +25,10 @@ def site(new_site):
         config = f"{{{{ config(materialized='table', meta={{'source': '{source}'}}) }}}}"
         tables = ", ".join(f"{{{{ ref('{parent}') }}}}" for parent in parents)
         (site.root / f"dbt_project/models/marts/{name}.sql").write_text(f"{config} select count(*) as n from {tables}")
+    # An ordinary model, which reaches the source's tables only through a view.
+    (site.root / "dbt_project/models/marts/hooked.sql").write_text(
+        "{{ config(materialized='table', post_hook='select 1') }} select * from {{ ref('station_performance') }}"
+    )
     site.first_date = utc_now().date() - timedelta(days=2)
     site.edit("kds_etl.toml", "2025-01-01", str(site.first_date))
     site.url = f"http://127.0.0.1:{(port := free_port())}"
@@ -50,6 +54,10 @@ def asset(site, name, fields, layer="curated"):
 
 def test_a_queued_message_reaches_curated_with_no_manual_step(site, published):
     assert (published.trigger, site.rows("select ticket_id from kds_tickets")) == ("sensor", [("1",)])
+
+
+def test_the_sensor_has_dbt_build_the_ordinary_models(site, published):
+    assert eventually(lambda: "'numMaterialized': 0" not in asset(site, "hooked", "partitionStats { numMaterialized }"))
 
 
 def test_a_partition_is_reset_from_the_lineage_graph_in_a_browser(site, published, page):

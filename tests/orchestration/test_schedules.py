@@ -2,7 +2,6 @@ from datetime import UTC, datetime, timedelta
 
 import dagster as dg
 import pytest
-from dagster._core.remote_origin import RegisteredCodeLocationOrigin, RemoteJobOrigin, RemoteRepositoryOrigin
 
 from kds_etl.orchestration.definitions import build_definitions
 from kds_etl.orchestration.partitions import LANE_TAG, PULL_TAG
@@ -63,9 +62,7 @@ def test_the_night_pulls_recent_days_but_none_before_the_first(site):
 
 def test_a_day_that_is_still_queued_is_not_queued_again(site):
     [request] = tick(site, "brink_pos_kiwi_today", "2026-03-04T12:00+13:00")
-    origin = RemoteJobOrigin(RemoteRepositoryOrigin(RegisteredCodeLocationOrigin("here"), "repository"), "brink_pos")
-    queued = dg.DagsterRunStatus.QUEUED
-    site.instance.add_run(dg.DagsterRun("brink_pos", tags=request.tags, status=queued, remote_job_origin=origin))
+    site.instance.add_run(dg.DagsterRun("brink_pos", tags=request.tags))
     assert tick(site, "brink_pos_kiwi_today", "2026-03-04T12:15+13:00") == []
 
 

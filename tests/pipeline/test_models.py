@@ -35,7 +35,7 @@ def site(new_site, loaded):
 
 def test_a_full_dbt_build_passes_and_gives_the_rows_of_many_incremental_runs(site):
     warehouse = site.root / "data/warehouse/acme/warehouse.duckdb"
-    for arguments in (["build"], ["show", "--inline", "select count(*) as n from {{ ref('kitchen_load') }}"]):
+    for arguments in (["show", "--inline", "select count(*) as n from {{ ref('kitchen_load') }}"], ["build"]):
         command = [COMMAND, "dbt", "--tenant", "acme", "--", *arguments]
         done = subprocess.run(command, cwd=site.root, capture_output=True, text=True, env=os.environ)
         assert done.returncode == 0, done.stdout + done.stderr
@@ -64,11 +64,17 @@ def test_a_new_column_view_mart_and_test_take_effect_on_the_next_run(site):
         "{{ config(materialized='table', meta={'source': 'kds_cdc'}) }}\n"
         "select service_date, sum(tickets) as tickets from {{ ref('station_performance') }} group by 1 -- a comment"
     )
+    (models / "int_clover__tickets.sql").write_text(
+        "select * replace ('clover' as source_type, 'x' as order_id) from {{ ref('int_kds__tickets') }} "
+        "where ticket_id = '1'"
+    )
+    site.edit("dbt_project/dbt_project.yml", "tickets: []", "tickets: [clover]")
     (site.root / "dbt_project/tests/assert_mild.sql").write_text(
         "{{ config(severity='warn') }} select * from {{ written_rows(ref('kds_ticket_items')) }} where spice = 'hot'"
     )
     assert "assert_mild found 1 row." in site.cli("run", "kds_cdc").err
     assert site.rows("select ticket_item_id, spice from spicy") == [("500", "hot")]
+    assert site.rows("select tickets from station_performance where source_type = 'clover'") == [(1,)]
     assert site.published("busiest", "sum(tickets)") == site.rows("select count(*) from kitchen_tickets")
     site.send([postgres("c", 501, 902, spice=None)])
     assert [warning for result in site.run() for warning in result.warnings] == []

@@ -6,6 +6,7 @@ from pathlib import Path
 from unittest import mock
 
 from botocore.client import BaseClient
+from moto.core.responses import BaseResponse
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 # Calls that IAM knows by another name.
@@ -35,4 +36,20 @@ def recording(replies=None):
         return (replies or {}).get(name) or call(client, operation, parameters)
 
     with mock.patch.object(BaseClient, "_make_api_call", record):
+        yield actions
+
+
+@contextmanager
+def served():
+    """As `recording`, for the calls of other processes to this one's moto."""
+    actions, call = set(), BaseResponse.call_action
+
+    def record(response):
+        name = (
+            response.headers.get("X-Amz-Target", "").rpartition(".")[2] or response.querystring.get("Action", [""])[0]
+        )
+        actions.add(f"{response.service_name}:{name}")
+        return call(response)
+
+    with mock.patch.object(BaseResponse, "call_action", record):
         yield actions

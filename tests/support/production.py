@@ -29,7 +29,6 @@ def redshift_template(template, shared_folder):
         if not folder.exists():
             shutil.copytree(template, folder)
             REGISTRY.open(folder).project("redshift").require_compiled()
-            shutil.rmtree(folder / "data/compiled/redshift/work")
     return folder
 
 

@@ -79,7 +79,8 @@ class SchemaPlan:
         """Updates the state to match. Empty when nothing has changed."""
         project, state = self._project, self._state
         tables: list[StagingTable | Model] = [*project.staging_of(*self._sources), *project.tables_of(*self._sources)]
-        changes = [Statement(sql) for table in tables for sql in self._migrate(table)]
+        changes = [*map(Statement, self._change_hands())]
+        changes += [Statement(sql) for table in tables for sql in self._migrate(table)]
         for relation in state.relations - project.relations.keys():
             # The table of a removed model stays but falls behind, so it is built whole if the model comes back.
             state[f"built:{relation}"] = None
@@ -89,6 +90,19 @@ class SchemaPlan:
             changes = [*map(Statement, self._drop_views()), *changes, *map(Statement, self._create_views())]
             state["views_version"] = version
         return changes + list(self._fill_settings())
+
+    def _change_hands(self) -> Iterator[str]:
+        """A model that has become ordinary, or source-owned again, is built afresh. Its history stays in the lake."""
+        state, warehouse = self._state, self._warehouse
+        for relation in (str(node.relation) for node in self._project.ordinary.built):
+            if state.columns(relation):
+                yield warehouse.drop_sql("table", relation_sql(relation))
+                state.set_columns(relation, ())
+        for relation in (relation for relation in self._project.relations if state[f"dbt:{relation}"]):
+            if found := warehouse.describe(relation):
+                yield warehouse.drop_sql(found.kind, relation_sql(relation))
+            state[f"dbt:{relation}"] = None
+            state.relations.discard(relation)
 
     def _migrate(self, table: StagingTable | Model) -> Iterator[str]:
         state, stored = self._state, self._state.columns(table.relation)

@@ -88,6 +88,10 @@ class Observer:
     def states(self) -> list[SourceState]:
         return [by_source[self._source] for by_source in self._states.values() if self._source in by_source]
 
+    def states_of(self, tenant_id: str) -> list[SourceState]:
+        """Those of its other sources too."""
+        return list(self._states[tenant_id].values())
+
     def state(self, tenant_id: str) -> SourceState:
         return self._states[tenant_id].get(self._source) or SourceState(source_type=self._source, tenant_id=tenant_id)
 

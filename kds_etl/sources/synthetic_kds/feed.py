@@ -12,6 +12,7 @@ from kds_etl.lake import layout
 from kds_etl.ledger.records import Batch, Partition, Pass
 from kds_etl.pipeline.executor.schema import ensure_schema
 from kds_etl.pipeline.normalized import arrow_table
+from kds_etl.pipeline.ordinary.last_build import request_build
 from kds_etl.pipeline.recovery.backoff import describe_error
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.settings.models import Tenant
@@ -56,6 +57,7 @@ def remove_history(workspace: Workspace, tenant: Tenant) -> int:
     with workspace.source_lock(SOURCE, tenant.id), workspace.warehouse(tenant) as warehouse:
         if table.relation not in warehouse.relations():
             return 0
+        request_build(workspace.ledger, tenant.id)
         return warehouse.transact(lambda: warehouse.execute(f"delete from {table.sql_name}"), [table.sql_name])
 
 
@@ -111,6 +113,7 @@ def _load(workspace: Workspace, tenant: Tenant, table: StagingTable, key: str) -
                 warehouse.execute(f"delete from {table.sql_name}")
                 warehouse.execute(f"insert into {table.sql_name} ({columns}) select {columns} from etl_synthetic")
 
+            request_build(workspace.ledger, tenant.id)
             warehouse.transact(work, [table.sql_name])
     finally:
         workspace.lake.delete([key])

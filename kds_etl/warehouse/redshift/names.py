@@ -8,6 +8,12 @@ def schemas(tenant_id: str) -> dict[str, str]:
     return {layer: f"{layer}_{tenant_id}" for layer in ("staging", "curated")}
 
 
+def schema_name(tenant_id: str, schema: str) -> str:
+    """For any that a dbt model may name. No tenant's id has a `$`, so none of these can be another tenant's."""
+    own = schemas(tenant_id)
+    return own.get(schema) or f"{own['curated']}${schema.removeprefix('curated_').lower()}"
+
+
 def development_schema(tenant_id: str) -> str:
     """dbt's sources add their names to this one. The digest keeps those apart from another tenant's."""
     return f"dev_{tenant_id}_{hashlib.sha256(tenant_id.encode()).hexdigest()[:4]}"

@@ -48,6 +48,8 @@ def _edits(query: exp.Query, schemas: Mapping[str, str]) -> Iterator[tuple[int, 
     of_ctes = {id(t) for scope in traverse_scope(query) for t in scope.tables if t.name in scope.cte_sources}
     for node in query.find_all(exp.Table, exp.Column):
         schema = node.args.get("db")
+        if schema and schema.name.startswith(f"{schemas['curated']}$"):
+            own[schema.name] = schema.name
         is_function = isinstance(node, exp.Table) and not isinstance(node.this, exp.Identifier)
         if is_function or node.args.get("catalog") or (schema and schema.name not in own):
             raise _out_of_bounds(node)

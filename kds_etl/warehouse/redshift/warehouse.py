@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any
 from kds_etl.errors import KdsEtlError
 from kds_etl.lake import Lake
 from kds_etl.settings.production import Redshift
-from kds_etl.warehouse.base import Parameters, T, Warehouse
+from kds_etl.warehouse.base import Described, Parameters, T, Warehouse
 from kds_etl.warehouse.redshift.connection import ConflictError, connect, explained
-from kds_etl.warehouse.redshift.names import development_schema, schemas, string
-from kds_etl.warehouse.sql import Column, fill, literals, quote
+from kds_etl.warehouse.redshift.names import development_schema, schema_name, schemas, string
+from kds_etl.warehouse.sql import Column, declared_type, fill, literals, quote
 
 if TYPE_CHECKING:
     from kds_etl.warehouse.redshift.transfers import Transfers
@@ -93,6 +93,19 @@ class RedshiftWarehouse(Warehouse):
         )
         return {f"{layers[schema]}.{name}" for schema, name in rows}
 
+    def describe(self, relation: str) -> Described | None:
+        schema, name = relation.split(".", 1)
+        kinds = self.query(
+            "select c.relkind from pg_catalog.pg_class as c "
+            "inner join pg_catalog.pg_namespace as n on c.relnamespace = n.oid "
+            f"where n.nspname = {string(schema_name(self._tenant_id, schema))} "
+            f"and lower(c.relname) = {string(name.lower())}"
+        )
+        return Described(kinds[0][0] == "v", self._columns(self.sql_name(relation))) if kinds else None
+
+    def sql_schema(self, relation: str) -> str:
+        return quote(schema_name(self._tenant_id, relation.partition(".")[0]))
+
     def export(self, table: str, key: str) -> int:
         with self._transfers.unload(f"select * from {self._filled(table)}") as parts:
             self._confirm_lock()
@@ -122,7 +135,7 @@ class RedshiftWarehouse(Warehouse):
         own = [
             name
             for (name,) in self.query("select nspname from pg_catalog.pg_namespace order by nspname")
-            if name in self._schemas.values() or f"{name}_".startswith(f"{development}_")
+            if name.partition("$")[0] in self._schemas.values() or f"{name}_".startswith(f"{development}_")
         ]
         if own:
             self.execute(f"drop schema {', '.join(map(quote, own))} cascade")
@@ -190,7 +203,7 @@ class RedshiftWarehouse(Warehouse):
             f"where attrelid = cast({string(self._filled(table))} as regclass) and attnum > 0 and not attisdropped "
             "order by attnum"
         )
-        return [Column(name, data_type) for name, data_type in rows]
+        return [Column(name, declared_type(data_type)) for name, data_type in rows]
 
     def _filled(self, sql: str, values: Mapping[str, str] | None = None) -> str:
         return fill(sql, {layer: quote(name) for layer, name in self._schemas.items()} | dict(values or {}))

@@ -1,0 +1,1 @@
+"""What runs inside dbt's process, on its programmatic interface. Nothing else imports these."""
