@@ -137,7 +137,7 @@ def idle_tick(root: Path) -> float:
     with open_instance(REGISTRY.open(root)) as instance:
         for _ in range(6):
             with dg.build_sensor_context(
-                instance=instance, definitions=definitions, resources=definitions.resources
+                instance=instance, definitions=definitions, resources={"queue": definitions.resources["queue"]}
             ) as context:
                 begin = time.perf_counter()
                 if sensor.evaluate_tick(context).run_requests:

@@ -29,16 +29,22 @@ from kds_etl.warehouse import Warehouse, duckdb_file, open_warehouse
 Observer = Callable[[Batch, StageResult], None]
 
 
+class Home:
+    """Which workspace, with which sources. By default the one in KDS_ETL_HOME. A run's config cannot change it."""
+
+    def __init__(self, root: Path | None = None, registry: Registry = REGISTRY) -> None:
+        self.root, self.registry = root, registry
+
+
 class WorkspaceResource(dg.ConfigurableResource[Any]):
-    home: str | None = Field(default=None, description="The workspace's folder. By default, KDS_ETL_HOME.")
-    sources: dg.ResourceDependency[Registry] = cast(Any, REGISTRY)
+    home: dg.ResourceDependency[Home] = cast(Any, Home())
 
     @property
     def registry(self) -> Registry:
-        return self.sources
+        return self.home.registry
 
     def open_workspace(self) -> Workspace:
-        return self.registry.open(Path(self.home) if self.home else current_root())
+        return self.registry.open(self.home.root or current_root())
 
 
 class LakeResource(WorkspaceResource):
@@ -148,7 +154,7 @@ class PipelineResource(WorkspaceResource):
 
 
 def resources(root: Path, registry: Registry, listener: Listener | None = None) -> dict[str, Any]:
-    place: dict[str, Any] = {"home": str(root), "sources": registry}
+    place: dict[str, Any] = {"home": Home(root, registry)}
     lake, warehouse = LakeResource(**place), WarehouseResource(**place)
     return {
         "lake": lake,

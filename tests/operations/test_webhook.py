@@ -70,7 +70,7 @@ def test_a_failed_run_notifies_and_its_text_cannot_mention_a_channel(new_site, h
 def test_the_sensor_notifies_and_leaves_a_heartbeat(new_site, hook):
     import dagster as dg
 
-    from kds_etl.orchestration.resources import QueueResource
+    from kds_etl.orchestration.resources import Home, QueueResource
     from kds_etl.orchestration.sensors import source_sensor
 
     site = new_site("late_after_minutes = 1e-9\n" + tenant())
@@ -79,6 +79,7 @@ def test_the_sensor_notifies_and_leaves_a_heartbeat(new_site, hook):
     sensor = source_sensor(site.root, site.registry, site.registry["kds_cdc"], dg.define_asset_job("kds_cdc"))
     with dg.DagsterInstance.ephemeral() as instance:
         for _ in range(2):
-            sensor(dg.build_sensor_context(instance=instance), queue=QueueResource(home=str(site.root)))
+            with dg.build_sensor_context(instance, resources={"queue": QueueResource(home=Home(site.root))}) as context:
+                sensor(context)
     assert hook.events() == [("problem", "acme", "late")]
     assert "daemon is running" in site.cli("status", status=1).out

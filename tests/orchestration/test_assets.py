@@ -52,7 +52,9 @@ def tick(site):
     sensor = site.definitions.resolve_sensor_def("kds_cdc_sensor")
     with (
         dg.build_sensor_context(
-            instance=site.instance, definitions=site.definitions, resources=site.definitions.resources
+            instance=site.instance,
+            definitions=site.definitions,
+            resources={"queue": site.definitions.resources["queue"]},
         ) as context,
         dg.partition_loading_context(dynamic_partitions_store=site.instance),
     ):

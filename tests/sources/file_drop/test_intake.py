@@ -89,7 +89,9 @@ def test_the_sensor_takes_a_file_in_and_asks_for_its_run(new_dropbox):
     definitions = build_definitions(site.root, site.registry)
     with (
         dg.DagsterInstance.ephemeral() as instance,
-        dg.build_sensor_context(instance=instance, definitions=definitions, resources=definitions.resources) as context,
+        dg.build_sensor_context(
+            instance=instance, definitions=definitions, resources={"queue": definitions.resources["queue"]}
+        ) as context,
         dg.partition_loading_context(dynamic_partitions_store=instance),
     ):
         [request] = definitions.resolve_sensor_def("file_drop_sensor").evaluate_tick(context).run_requests
