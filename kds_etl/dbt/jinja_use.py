@@ -12,8 +12,8 @@ _QUERIES = frozenset({"run_query(", "statement(", "load_relation(", "load_cached
 _ADAPTER_WITHOUT_QUERIES = frozenset({"adapter.dispatch", "adapter.quote", "adapter.type"})
 # Compiling once would fix these for all tenants and times.
 _CHANGING = frozenset(
-    {"this", "run_started_at", "invocation_id", "now(", "today(", "utcnow(", "random", "flags"}
-    | {f"target.{name}" for name in ("schema", "database", "dbname", "path", "host", "user")}
+    {"this", "run_started_at", "invocation_id", "now(", "today(", "utcnow(", "random", "flags", "target[", "= target"}
+    | {".schema", ".database", *(f"target.{name}" for name in ("dbname", "path", "host", "user"))}
 )
 
 
@@ -31,7 +31,7 @@ class JinjaUse:
         asks_adapter = any(word.startswith("adapter.") for word in words - _ADAPTER_WITHOUT_QUERIES)
         if asks_adapter or words & _QUERIES:
             return "queries the warehouse as it compiles"
-        return next((f"uses `{word.rstrip('(')}`" for word in sorted(words & _CHANGING)), None)
+        return next((f"uses `{word.strip('([= ')}`" for word in sorted(words & _CHANGING)), None)
 
     def reads_graph(self, node: Mapping[str, Any]) -> bool:
         """Its SQL may then change with any other node."""
@@ -50,7 +50,7 @@ class JinjaUse:
 
 @cache
 def _words_of(text: str) -> frozenset[str]:
-    """Each name, each call as `name(` and each attribute as `name.attribute`."""
+    """Each name, and its uses: `name(`, `name[`, `name.attribute`, `.attribute` and `= name`."""
     tokens = ["", *_tokens(text), "", ""]
     words = set()
     for before, token, after, last in zip(tokens, tokens[1:], tokens[2:], tokens[3:], strict=False):
@@ -58,8 +58,12 @@ def _words_of(text: str) -> frozenset[str]:
             words.add(f"{token}(")
         if (token, after) == ("dispatch", "("):
             words.add(last.strip("'\"") + "(")
-        if before != ".":
-            words |= {token, f"{token}.{last}"} if after == "." else {token}
+        if before == ".":
+            words.add(f".{token}")
+        elif after == ".":
+            words |= {token, f"{token}.{last}"}
+        else:
+            words |= {token, f"{token}{after}" if after == "[" else f"{before} {token}"}
     return frozenset(words)
 
 

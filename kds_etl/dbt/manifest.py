@@ -32,14 +32,23 @@ class Manifest:
                 continue
             if relation and relation.startswith("staging."):
                 raise fault(node, "names the schema `staging`, which is the loader's own")
+            if kind == "external":
+                raise fault(
+                    node, "is `external`, so all tenants would write one file. Make it a table, which is published"
+                )
             shown_on = (relation,) if relation else tuple(sorted(self._parents(node)))
-            nodes.append(OrdinaryNode(unique_id, node["name"], kind, relation, shown_on, reasons.get(unique_id)))
+            may_refresh = node["config"].get("full_refresh") is not False
+            nodes.append(
+                OrdinaryNode(unique_id, node["name"], kind, relation, shown_on, reasons.get(unique_id), may_refresh)
+            )
             read |= {unique_id, *self.kinds.parents(node), *self.kinds.ancestors(node)}
         tables = [node for node in self._owned if node["unique_id"] in read]
         sources = {n.get("source_name") for n in tables} | {self.kinds.owner(n) for n in tables if is_table(n)}
         placed = (n for i, n in self._nodes.items() if n["resource_type"] != "source" or i in self.relations)
         places = {node["unique_id"]: self._place(node) for node in placed} if nodes else {}
-        return Ordinary(tuple(nodes), tuple(sorted(s for s in sources if s and s != SETTINGS_SOURCE)), places)
+        reads_outside = any(i in reasons and "source_name" in self._nodes[i] for i in read)
+        own = tuple(sorted(source for source in sources if source and source != SETTINGS_SOURCE))
+        return Ordinary(tuple(nodes), own, reads_outside, places)
 
     def _is_relation(self, node: Node) -> bool:
         if node["resource_type"] == "source":

@@ -117,6 +117,7 @@ class OrdinaryNode:
     shown_on: tuple[str, ...]
     # Why the executor cannot run it. None for a source-owned node, of which dbt runs only the hooks and the like.
     reason: str | None
+    may_refresh: bool = True
 
     @property
     def is_built(self) -> bool:
@@ -125,7 +126,7 @@ class OrdinaryNode:
     @property
     def remembers(self) -> bool:
         """Whether it may hold rows that its inputs no longer give."""
-        return self.is_built and self.kind not in ("seed", "table", "view", "materialized_view", "external")
+        return self.is_built and self.kind not in ("seed", "table", "view", "materialized_view")
 
 
 @dataclass(frozen=True)
@@ -135,6 +136,8 @@ class Ordinary:
     nodes: tuple[OrdinaryNode, ...] = ()
     # The sources whose tables they read, which must exist for every tenant.
     sources: tuple[str, ...] = ()
+    # Whether they read a source that we do not fill, whose changes cannot be seen.
+    reads_outside: bool = False
     # The relation of every node and staging table, by unique id.
     places: dict[str, str] = field(default_factory=dict)
 

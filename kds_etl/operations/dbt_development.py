@@ -9,6 +9,7 @@ from pathlib import Path
 
 from kds_etl.dbt.process import connection_variables, dbt_command, dbt_environment, program_command
 from kds_etl.dbt.project import Project
+from kds_etl.errors import KdsEtlError
 from kds_etl.pipeline.executor.schema import ensure_schema
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.settings.models import Tenant
@@ -120,6 +121,6 @@ def _keep_earlier_builds(warehouse: Warehouse, earlier_copy: str) -> None:
 def _binds(warehouse: Warehouse, create_view: str) -> bool:
     try:
         warehouse.execute(create_view)
-    except SqlError:
+    except KdsEtlError:
         return False
     return True

@@ -18,7 +18,7 @@ SOURCE_TAG = "kds_etl/source"
 # A run is STARTED a moment before it takes its lock, and stays so for a moment after.
 _GRACE_SECONDS = 30
 _RUNS_LOOKED_AT = 9
-_UNFINISHED = [dg.DagsterRunStatus[name] for name in ("QUEUED", "NOT_STARTED", "STARTING", "STARTED", "CANCELING")]
+UNFINISHED = [dg.DagsterRunStatus[name] for name in ("QUEUED", "NOT_STARTED", "STARTING", "STARTED", "CANCELING")]
 
 
 @contextmanager
@@ -37,7 +37,7 @@ def tag_as_ours(context: dg.AssetExecutionContext, tags: dict[str, str]) -> None
 
 
 def busy_lanes(instance: dg.DagsterInstance) -> set[str | None]:
-    return {run.tags.get(LANE_TAG) for run in instance.get_runs(dg.RunsFilter(statuses=_UNFINISHED))}
+    return {run.tags.get(LANE_TAG) for run in instance.get_runs(dg.RunsFilter(statuses=UNFINISHED))}
 
 
 def is_backing_off(instance: dg.DagsterInstance, lane: str) -> bool:

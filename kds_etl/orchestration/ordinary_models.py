@@ -56,15 +56,19 @@ def ordinary_assets(tables: TableAssets) -> dg.AssetsDefinition:
     def build(
         context: dg.AssetExecutionContext, config: BuildConfig, pipeline: PipelineResource
     ) -> Iterator[dg.MaterializeResult[Any] | dg.AssetCheckResult]:
+        workspace, selected = pipeline.workspace, context.selected_asset_keys
+        checked = [key.asset_key for key in context.selected_asset_check_keys]
+        if not selected:
+            yield from ordinary_check_results(workspace, workspace.project(), checked)
+            return
         if not context.has_partition_key:
             raise dg.Failure("Choose a tenant, at the top left of the launchpad.")
-        workspace, selected = pipeline.workspace, context.selected_asset_keys
         tag_as_ours(context, {SOURCE_TAG: DBT, TENANT_TAG: context.partition_key})
         try:
             tenant = workspace.settings.tenant(context.partition_key)
             models = ModelsBuild(workspace, pipeline.registry, tenant, _run_dbt)
             relations = None if PUBLISHED in selected else [".".join(key.path) for key in selected]
-            findings = models.run(relations, config.full_refresh) if selected else []
+            findings = models.run(relations, config.full_refresh)
         except (KdsEtlError, OSError) as error:
             raise dg.Failure(str(error), metadata={"cause": str(error)}) from None
         errors = [finding.text for finding in findings if finding.is_error]
@@ -76,11 +80,10 @@ def ordinary_assets(tables: TableAssets) -> dg.AssetsDefinition:
             for s in specs
             if s.key in made.keys() & selected
         )
-        checked = [key.asset_key for key in context.selected_asset_check_keys]
         yield from ordinary_check_results(workspace, workspace.project(tenant.engine), checked)
         if errors:
-            then = "Loading goes on. Once the cause is mended, press Re-execute or wait for the next build."
-            raise dg.Failure("\n".join(errors), metadata={"cause": "\n".join(errors), "then": then})
+            then = "Loading goes on. Once the cause is mended, the next build clears this."
+            raise dg.Failure("\n".join([*errors, then]))
 
     return build
 

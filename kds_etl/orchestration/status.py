@@ -11,6 +11,7 @@ from kds_etl.identity import Stage
 from kds_etl.ledger.records import fingerprint
 from kds_etl.operations.status import Status, all_status
 from kds_etl.orchestration.checks import as_description, check_results, ordinary_check_results
+from kds_etl.orchestration.liveness import UNFINISHED
 from kds_etl.orchestration.ordinary_models import ordinary_keys
 from kds_etl.orchestration.schedules import tenant_labels
 from kds_etl.orchestration.specs import stage_keys
@@ -83,11 +84,22 @@ def _changed(instance: dg.DagsterInstance, results: Sequence[dg.AssetCheckResult
         if r.asset_key and r.check_name
     ]
     shown = instance.event_log_storage.get_latest_asset_check_execution_by_key([e.asset_check_key for e in evaluations])
+    newest = instance.get_latest_materialization_events({evaluation.asset_key for evaluation in evaluations})
+    going = set(instance.get_run_ids(dg.RunsFilter(statuses=UNFINISHED)))
     for evaluation in evaluations:
-        record = shown.get(evaluation.asset_check_key)
-        last = record.evaluation if record else None
-        # It is only a plan while its run is going, or if that failed first.
-        if not isinstance(last, dg.AssetCheckEvaluation) or _gist(last) != _gist(evaluation):
+        record, made = shown.get(evaluation.asset_check_key), newest.get(evaluation.asset_key)
+        if record and record.run_id in going:
+            # The run will fill in its own record, which a newer one would hide.
+            continue
+        # It is only a plan if its run failed first.
+        if not record or not isinstance(last := record.evaluation, dg.AssetCheckEvaluation):
+            yield evaluation
+            continue
+        # An asset's page shows a result only if it belongs to the newest materialization, or came after it with no run.
+        is_hidden = (
+            made and record.run_id != made.run_id and (record.run_id or record.create_timestamp < made.timestamp)
+        )
+        if is_hidden or _gist(last) != _gist(evaluation):
             yield evaluation
 
 

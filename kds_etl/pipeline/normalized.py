@@ -1,10 +1,13 @@
 """The normalized layer: for each raw batch, Parquet files with exactly the columns of a staging table."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING
+from urllib.parse import unquote
 
 from kds_etl.dbt.project import StagingTable
 from kds_etl.lake import layout
@@ -20,6 +23,14 @@ if TYPE_CHECKING:
 _PARQUET = (
     "format parquet, compression snappy, write_bloom_filter false, dictionary_size_limit 500, row_group_size 32768"
 )
+
+
+@dataclass(frozen=True)
+class BatchOf:
+    """The raw batches that some rows may be from and, if they are several, an expression for a row's own."""
+
+    ids: Sequence[str]
+    sql: str = "_etl_batch_id"
 
 
 class NormalizedWriter:
@@ -48,26 +59,38 @@ class NormalizedWriter:
             self._stale.update(self._written[count:])
             raise
 
-    def write(self, table: StagingTable, raw_batch_id: str, select: str) -> None:
-        """`select` gives the declared and shared columns of rows from that raw batch."""
-        partition, lake = self._context.partition, self._context.lake
-        stem = f"{_folder(self._context, raw_batch_id)}/{table.name}"
-        if stem in self._unchanged:
+    def write(
+        self, table: StagingTable, select: str, batch: BatchOf, inspect: Callable[[list[Path]], None] | None = None
+    ) -> None:
+        """`select` gives the declared and shared columns. `inspect` may read the files before they are stored."""
+        partition, lake, is_one = self._context.partition, self._context.lake, len(batch.ids) == 1
+        stems = {batch_id: f"{_folder(self._context, batch_id)}/{table.name}" for batch_id in batch.ids}
+        if not inspect and self._unchanged.issuperset(stems.values()):
             return
         lineage = (
             f"{literal(partition.tenant_id)} as tenant_id, date '{partition.business_date}' as business_date, "
-            f"{literal(partition.source_type)} as _etl_source_type, {literal(raw_batch_id)} as _etl_batch_id"
+            f"{literal(partition.source_type)} as _etl_source_type, "
+            f"{literal(batch.ids[0]) if is_one else batch.sql} as _etl_batch_id"
         )
         own = names(column.name for column in (*table.declared, *table.shared))
+        rows = f"select {casts(table.columns)} from (select {own}, {lineage} from ({select}))"
+        options = f"{_PARQUET}, return_stats" + (
+            "" if is_one else ", partition_by (_etl_batch_id), write_partition_columns"
+        )
         with lake.scratch() as scratch:
-            rows = f"select {casts(table.columns)} from (select {own}, {lineage} from ({select}))"
-            [(count,)] = self._db.execute(f"copy ({rows}) to {literal(str(scratch / 'rows'))} ({_PARQUET})").fetchall()
-            self._rows[table.name] += count
-            if count:
-                self._parts[stem] += 1
-                lake.put_file(key := f"{stem}.{self._parts[stem]}.parquet", scratch / "rows")
-                self._stale.discard(key)
-                self._written.append(key)
+            stats = self._db.execute(f"copy ({rows}) to {literal(str(scratch / 'rows'))} ({options})").fetchall()
+            files = {Path(path): count for path, count, *_ in stats if count}
+            if inspect and files:
+                inspect(list(files))
+            self._rows[table.name] += 0
+            for path, count in sorted(files.items()):
+                stem = stems[batch.ids[0] if is_one else unquote(path.parent.name.partition("=")[2])]
+                if stem not in self._unchanged:
+                    self._rows[table.name] += count
+                    self._parts[stem] += 1
+                    lake.put_file(key := f"{stem}.{self._parts[stem]}.parquet", path)
+                    self._stale.discard(key)
+                    self._written.append(key)
 
     def finish(self) -> dict[str, int]:
         """Returns the rows written to each table."""
@@ -79,13 +102,12 @@ def write_normalized(context: StageContext, db: "DuckDBPyConnection", selects: M
     """Replace the normalized files of the context's raw batches, and return the rows written to each table.
 
     `selects` has a query for each staging table with rows. It gives the declared and shared columns and
-    `_etl_batch_id`, and runs once per raw batch, so it should read from a table.
+    `_etl_batch_id`.
     """
     writer = NormalizedWriter(context, db)
     for name, select in selects.items():
         table = context.project.staging_table(context.partition.source_type, name)
-        for raw_batch_id in context.raw_batch_ids:
-            writer.write(table, raw_batch_id, f"from ({select}) where _etl_batch_id = {literal(raw_batch_id)}")
+        writer.write(table, select, BatchOf(context.raw_batch_ids))
     return writer.finish()
 
 

@@ -10,6 +10,7 @@ from tests.support.changes import ticket
 from tests.support.processes import eventually, free_port, running
 from tests.support.site import tenant
 
+SHOWN_CHECKS = "assetChecksOrError { ... on AssetChecks { checks { executionForLatestMaterialization { status } } } }"
 # A table over a view, and tables of two sources that read each other's.
 MARTS = {
     "over_a_view": ("kds_cdc", ["station_performance"]),
@@ -58,6 +59,7 @@ def test_a_queued_message_reaches_curated_with_no_manual_step(site, published):
 
 def test_the_sensor_has_dbt_build_the_ordinary_models(site, published):
     assert eventually(lambda: "'numMaterialized': 0" not in asset(site, "hooked", "partitionStats { numMaterialized }"))
+    eventually(lambda: "SUCCEEDED" in asset(site, "hooked", SHOWN_CHECKS))
 
 
 def test_a_partition_is_reset_from_the_lineage_graph_in_a_browser(site, published, page):
@@ -111,8 +113,7 @@ def test_a_backfill_from_the_lineage_graph_covers_several_tenants_and_dates(site
 
 def test_the_failing_tenant_is_named_and_its_check_fails_until_the_input_is_dismissed(site, published, page):
     def quality():
-        check = "assetChecksOrError { ... on AssetChecks { checks { executionForLatestMaterialization { status } } } }"
-        return asset(site, "kds_cdc", check, layer="normalized")
+        return asset(site, "kds_cdc", SHOWN_CHECKS, layer="normalized")
 
     def needing_attention():
         page.reload()

@@ -22,7 +22,7 @@ PORTABLE = {
     """,
     "models/own/seen.sql": f"""
         {{{{ config(materialized='incremental', incremental_strategy='append') }}}}
-        select tenant_id, ticket_id, sum(cast(9007199254740993 as bigint)) as wide from {TICKETS}
+        select tenant_id, ticket_id, max([cast(9007199254740993 as hugeint)]) as wide from {TICKETS}
         {{% if is_incremental() %}} where ticket_id not in (select ticket_id from {{{{ this }}}}) {{% endif %}}
         group by 1, 2
     """,
@@ -43,6 +43,7 @@ FILES = PORTABLE | {
     "models/own/widest.sql": "select {{ shelf.widest(ref('kds_tickets')) }} as n",
     "models/own/labelled.sql": 'select \'{{ env_var("KITCHEN_" ~ "LABEL", "none") }}\' as label',
     "models/own/checked.sql": f"{{{{ config(materialized='table', post_hook='select 1') }}}} select * from {TICKETS}",
+    "models/own/placed.sql": "select '{{ ref('kds_tickets').schema }}' as place",
     "models/own/below.sql": "select * from {{ ref('checked') }}",
     "tests/no_bar.sql": "select * from {{ ref('checked') }} where channel = 'bar'",
     "packages.yml": "packages: [{local: shelf}]",
@@ -84,6 +85,7 @@ def test_each_kind_is_built_and_listed_and_a_shared_hook_leaves_a_sources_tables
     assert site.rows("from in_python") == site.rows("from widest") == [(2,)]
     assert site.rows("from no_orders") == site.published("no_orders") == [(0,)]
     assert len(site.published("checked")) == len(site.rows("from snapshots.channels")) == 2
+    assert site.rows("from placed") == [("curated",)]
     assert ("kds_tickets",) in site.rows("from audit")
     listed = site.cli("compile").out
     assert "kds_tickets" in next(line for line in listed.splitlines() if line.startswith("Owned by kds_cdc"))
@@ -101,10 +103,11 @@ def test_what_models_remember_outlasts_the_warehouse_the_ledger_and_the_tenants_
     for path in site.root.glob("data/ledger.sqlite*"):
         path.unlink()
     site.configure(tenant("zed", settings='databases = ["acme"]'))
+    site.edit("dbt_project/snapshots/channels.sql", "'snapshots'", "'moved'")
     monkeypatch.setenv("KITCHEN_LABEL", "north")
     site.cli("rename-tenant", "acme", "zed")
-    assert site.rows("from seen order by 2", "zed") == [("zed", n, 9007199254740993) for n in "12"]
-    versions = "select channel, dbt_valid_to is null from snapshots.channels where ticket_id = '2' order by 1"
+    assert site.rows("from seen order by 2", "zed") == [("zed", n, [9007199254740993]) for n in "12"]
+    versions = "select channel, dbt_valid_to is null from moved.channels where ticket_id = '2' order by 1"
     assert site.rows(versions, "zed") == [("counter", False), ("window", True)]
     assert site.rows("from labelled", "zed") == [("north",)]
     site.cli("rebuild", "--model", "seen")
@@ -147,7 +150,7 @@ def test_a_model_changes_hands_both_ways_and_a_sources_own_table_cannot(site):
 def test_on_redshift_every_schema_is_the_tenants_own_and_history_is_restored(cloud, new_cloud_site):
     site = new_cloud_site(cloud, tenant())
     write(site, PORTABLE)
-    site.edit("dbt_project/models/own/seen.sql", "sum(cast(9007199254740993 as bigint))", "count(*)")
+    site.edit("dbt_project/models/own/seen.sql", "max([cast(9007199254740993 as hugeint)])", "count(*)")
     site.edit("dbt_project/models/own/grouped.sql", "{{ ref('groups') }}", "(select 'counter' as channel, 1 as place)")
     (site.root / "dbt_project/seeds/groups.csv").unlink()
     site.send([ticket("c", 1, 1)])

@@ -15,6 +15,7 @@ from kds_etl.dbt.programs.session import Session, run_program
 _OPTIONS = ["--log-level", "none", "--log-level-file", "none", "--vars", "{kds_etl_executor: true}"]
 _COMPILE = ["compile", "--no-introspect", "--no-populate-cache", "--no-write-json"]
 _DECIDE_THE_SQL = ("raw_code", "config", "columns", "test_metadata", "relation_name", "fqn", "description", "tags")
+_DECIDE_A_REF = ("unique_id", "relation_name", "latest_version")
 
 
 def main() -> None:
@@ -46,7 +47,8 @@ def _keys(kinds: ModelKinds, shared: str) -> dict[str, str]:
     keys: dict[str, str] = {}
     for node in kinds.compiled_ahead():
         parents = [
-            keys[i] if _is_ephemeral(kinds.nodes[i]) else kinds.nodes[i]["relation_name"] for i in kinds.parents(node)
+            keys[i] if _is_ephemeral(kinds.nodes[i]) else [kinds.nodes[i].get(name) for name in _DECIDE_A_REF]
+            for i in kinds.parents(node)
         ]
         own = [node.get(name) for name in _DECIDE_THE_SQL]
         keys[node["unique_id"]] = _digest(shared, own, parents, kinds.jinja.reads_graph(node) and of_graph)

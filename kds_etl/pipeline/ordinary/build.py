@@ -5,7 +5,7 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, field
 
 from kds_etl.dbt.project import OrdinaryNode
-from kds_etl.errors import KdsEtlError
+from kds_etl.errors import KdsEtlError, UsageError
 from kds_etl.ledger.locks import LockTakenError
 from kds_etl.ledger.records import utc_now
 from kds_etl.pipeline.adapter import Adapter
@@ -53,6 +53,8 @@ class ModelsBuild:
         """Builds these relations or all, and `refreshed` incremental models from scratch. Returns what went wrong."""
         self._project.require_compiled()
         workspace, tenant, chosen = self.workspace, self.tenant, self._chosen(relations)
+        if kept := [node.name for node in chosen if node.name in refreshed and not node.may_refresh]:
+            raise UsageError(f"{kept[0]} has `full_refresh: false`. Remove that to build it anew.")
         if reason := obstacle(workspace, self.adapters, tenant):
             raise NotReadyError(reason)
         with workspace.warehouse_lock(tenant.id):
@@ -95,27 +97,36 @@ class ModelsBuild:
             warehouse.transact(lambda: run_all(warehouse, statements))
         for node in ordinary.built:
             if node.remembers:
-                History(self.workspace.lake, warehouse, self.tenant, str(node.relation)).restore_if_lost()
+                History(self.workspace.lake, warehouse, self.tenant, node).restore_if_lost()
 
     def _keep(self, warehouse: Warehouse, chosen: list[OrdinaryNode], answer: Answer) -> None:
-        lake = self.workspace.lake
         failing = [node for node in chosen if (f := answer.findings.get(node.unique_id)) and f.is_error]
-        built = [(node, str(node.relation)) for node in chosen if node.is_built]
-        for node, relation in built:
-            # Also after a failure, since a hook or a later batch can fail once rows are committed.
-            if node.remembers:
-                History(lake, warehouse, self.tenant, relation).save()
-        for node, relation in built:
-            if node.unique_id not in answer.succeeded or not (found := warehouse.describe(relation)):
-                continue
-            self.built[relation] = made = Built(answer.seconds[node.unique_id], found.columns)
-            table, (schema, name) = warehouse.sql_name(relation), relation.split(".", 1)
-            if found.is_view:
-                continue
+        for node in (node for node in chosen if node.is_built):
+            try:
+                # Also after a failure, since a hook or a later batch can fail once rows are committed.
+                if node.remembers:
+                    History(self.workspace.lake, warehouse, self.tenant, node).save()
+                if node.unique_id in answer.succeeded:
+                    is_sound = not any(node.relation in other.shown_on for other in failing)
+                    self._publish(warehouse, str(node.relation), answer.seconds[node.unique_id], is_sound=is_sound)
+            except (KdsEtlError, OSError) as error:
+                answer.findings[node.unique_id] = Finding(text=f"{node.name} could not be written to the lake: {error}")
+
+    def _publish(self, warehouse: Warehouse, relation: str, seconds: float, *, is_sound: bool) -> None:
+        if not (found := warehouse.describe(relation)):
+            return
+        made, table, (schema, name) = (
+            Built(seconds, found.columns),
+            warehouse.sql_name(relation),
+            relation.split(".", 1),
+        )
+        if not found.is_view:
             [(made.rows,)] = warehouse.query(f"select count(*) from {table}")
-            if schema == "curated" and not any(relation in other.shown_on for other in failing):
-                by_day = any((c.name, c.data_type.lower()) == ("service_date", "date") for c in found.columns)
-                publish_whole(lake, warehouse, self.tenant.id, name, storable(table, found.columns), by_day=by_day)
+        if schema == "curated" and is_sound and not found.is_view:
+            by_day = any((c.name, c.data_type.lower()) == ("service_date", "date") for c in found.columns)
+            stored = storable(table, found.columns)
+            publish_whole(self.workspace.lake, warehouse, self.tenant.id, name, stored, by_day=by_day)
+        self.built[relation] = made
 
     def _record(self, chosen: list[OrdinaryNode], answer: Answer, states: list[SourceState]) -> None:
         last = load_build(self.workspace.ledger, self.tenant.id)

@@ -3,13 +3,18 @@
 Each save has a number, which the warehouse also records. A warehouse with a lower one gets the table back.
 """
 
+import re
+
 from pydantic import BaseModel
 
+from kds_etl.dbt.project import OrdinaryNode
 from kds_etl.lake import Lake, layout
 from kds_etl.settings.models import Tenant
 from kds_etl.warehouse import Warehouse
-from kds_etl.warehouse.sql import Column, literal, portable, quote, storable
+from kds_etl.warehouse.sql import Column, casts, literal, portable, quote
 from kds_etl.warehouse.state import WarehouseState, run_all
+
+_TEXT = "varchar(65535)"
 
 
 class _Saved(BaseModel):
@@ -21,9 +26,10 @@ class _Saved(BaseModel):
 
 
 class History:
-    def __init__(self, lake: Lake, warehouse: Warehouse, tenant: Tenant, relation: str) -> None:
-        self._lake, self._warehouse, self._tenant, self._relation = lake, warehouse, tenant, relation
-        self._folder = f"{layout.model_history(tenant.id)}/{relation}"
+    def __init__(self, lake: Lake, warehouse: Warehouse, tenant: Tenant, node: OrdinaryNode) -> None:
+        self._lake, self._warehouse, self._tenant, self._relation = lake, warehouse, tenant, str(node.relation)
+        # Not by its relation, so that a new schema or alias takes the rows along.
+        self._folder = f"{layout.model_history(tenant.id)}/{node.unique_id}"
         self._newest = _newest(lake, self._folder)
 
     def restore_if_lost(self) -> None:
@@ -33,10 +39,13 @@ class History:
             return
         saved = _Saved.model_validate_json(self._lake.get(f"{self._folder}/{self._newest}.json"))
         columns = saved.columns if saved.engine == self._tenant.engine else [portable(c) for c in saved.columns]
-        values = ", ".join(self._value(column, saved) for column in columns)
+        values = ", ".join(f"cast({self._value(column, saved)} as {column.cast_type})" for column in columns)
+        as_saved = [
+            Column(c.name, _TEXT) if _is_lossy(was) else c for c, was in zip(columns, saved.columns, strict=True)
+        ]
 
         def work() -> None:
-            warehouse.attach_parquet("etl_history", columns, [f"{self._folder}/{self._newest}.parquet"])
+            warehouse.attach_parquet("etl_history", as_saved, [f"{self._folder}/{self._newest}.parquet"])
             warehouse.execute(f"create schema if not exists {warehouse.sql_schema(self._relation)}")
             if found:
                 warehouse.execute(warehouse.drop_sql(found.kind, table))
@@ -52,7 +61,10 @@ class History:
             return
         older, number = self._lake.keys(self._folder), max(self._newest, self._number_in_warehouse()) + 1
         rows, description = f"{self._folder}/{number}.parquet", f"{self._folder}/{number}.json"
-        self._warehouse.export(storable(self._warehouse.sql_name(self._relation), found.columns), rows)
+        table = self._warehouse.sql_name(self._relation)
+        if as_text := [Column(column.name, _TEXT) for column in found.columns if _is_lossy(column)]:
+            table = f"(select * replace ({casts(as_text)}) from {table}) as saved"
+        self._warehouse.export(table, rows)
         saved = _Saved(tenant_id=self._tenant.id, engine=self._tenant.engine, columns=found.columns)
         self._lake.put(description, saved.model_dump_json().encode())
         self._warehouse.transact(lambda: self._record(number))
@@ -77,8 +89,8 @@ def copy_model_history(lake: Lake, old_id: str, new_id: str) -> int:
     """For a renamed tenant. Whatever was built under the new id meanwhile is set aside in `replaced/`."""
     folders, home = lake.folders(layout.model_history(old_id)), layout.model_history(new_id)
     for source in folders:
-        relation = source.rpartition("/")[2]
-        target, copied = f"{home}/{relation}", f"{home}/replaced/{relation}/from_{old_id}"
+        model = source.rpartition("/")[2]
+        target, copied = f"{home}/{model}", f"{home}/replaced/{model}/from_{old_id}"
         if not (number := _newest(lake, source)) or lake.has(copied):
             continue
         for key in lake.keys(target):
@@ -89,6 +101,11 @@ def copy_model_history(lake: Lake, old_id: str, new_id: str) -> int:
             lake.copy(f"{source}/{number}.{suffix}", f"{target}/{new_number}.{suffix}")
         lake.put(copied, b"")
     return len(folders)
+
+
+def _is_lossy(column: Column) -> bool:
+    """Whether it holds one of DuckDB's types that Parquet would round or change. Those are saved as text."""
+    return bool(re.search(r"\b(U?HUGEINT|BIGNUM|INTERVAL|TIME WITH TIME ZONE|BIT)\b", column.data_type))
 
 
 def _newest(lake: Lake, folder: str) -> int:

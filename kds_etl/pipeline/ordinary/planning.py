@@ -38,7 +38,11 @@ def due_tenants(
         if unattended and build.project == project.fingerprint and _is_too_soon(workspace, build):
             continue
         states = load_states(workspace.ledger, tenant_id=tenant.id)
-        if build.attempts or build.inputs != inputs_of(workspace, tenant, project, states):
+        if (
+            build.attempts
+            or project.ordinary.reads_outside
+            or build.inputs != inputs_of(workspace, tenant, project, states)
+        ):
             yield tenant
 
 

@@ -6,7 +6,7 @@ from datetime import date
 from kds_etl.lake import layout, packs
 from kds_etl.ledger.records import RawBatch
 from kds_etl.pipeline.adapter import StageContext, StageResult
-from kds_etl.pipeline.normalized import NormalizedWriter, normalized_files
+from kds_etl.pipeline.normalized import BatchOf, NormalizedWriter, normalized_files
 from kds_etl.pipeline.recovery.state import SourceState
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.settings.models import Tenant
@@ -56,8 +56,7 @@ def carry_over(context: StageContext) -> StageResult:
                     columns.append(f"try_cast({value} as {column.data_type}) as {quote(column.name)}")
                 db.execute(f"create table {quote(table.name)} as select {', '.join(columns)} from {earlier}")
         for table in tables:
-            for batch_id in context.raw_batch_ids:
-                writer.write(table, batch_id, f"from {quote(table.name)} where _etl_batch_id = {literal(batch_id)}")
+            writer.write(table, f"from {quote(table.name)}", BatchOf(context.raw_batch_ids))
         return StageResult(rows=writer.finish(), only_tables=[])
 
 

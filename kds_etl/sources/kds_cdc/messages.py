@@ -36,6 +36,8 @@ SCHEMA = pa.schema(
         ("received_at", pa.timestamp("us")),
     ]
 )
+# Raw may also have this column, the upstream table, so that a reader can pass over the others' messages.
+TABLE = "upstream_table"
 
 
 def numbers(count: int, start: int = 0) -> pa.Array:
@@ -58,11 +60,11 @@ def from_rows(rows: Sequence[Mapping[str, Any]]) -> pa.Table:
 def write(messages: pa.Table, path: Path) -> str:
     """Returns a name that is the same whenever the messages are."""
     pq.write_table(
-        messages.select(SCHEMA.names),
+        messages.select([*SCHEMA.names, TABLE] if TABLE in messages.column_names else SCHEMA.names),
         path,
         compression="zstd",
-        use_dictionary=["format", "origin", "carrier", "sequence", "received_at"],
-        write_statistics=["format"],
+        use_dictionary=["format", "origin", "carrier", "sequence", "received_at", TABLE],
+        write_statistics=["format", TABLE],
         column_encoding={"line": "DELTA_BINARY_PACKED"},
         row_group_size=min(_GROUP_MESSAGES, max(_GROUP_BYTES * len(messages) // (messages["body"].nbytes + 1), 1)),
     )
@@ -84,4 +86,4 @@ def count(lake: Lake, keys: Sequence[str]) -> int:
 
 def read(lake: Lake, key: str) -> pa.Table:
     with lake.reading([key]) as [path]:
-        return pq.ParquetFile(path).read()
+        return pq.ParquetFile(path).read(SCHEMA.names)

@@ -25,7 +25,7 @@ def messages_at(lake: Lake, raw: RawBatch, arrivals: Sequence[int] | pa.Array) -
         for file in map(pq.ParquetFile, paths):
             is_wanted = pc.is_in(messages.numbers(file.metadata.num_rows, first), wanted)
             if is_wanted.true_count:
-                found.append(file.read().filter(is_wanted))
+                found.append(file.read(messages.SCHEMA.names).filter(is_wanted))
             first += file.metadata.num_rows
     return pa.concat_tables(found)
 

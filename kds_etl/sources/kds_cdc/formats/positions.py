@@ -83,14 +83,14 @@ PREVIOUS_COMMIT = """case when not starts_with(sequence_text, '[n') and contains
     then try_cast(trim(split_part(sequence_text, ',', 1), '[" ') as ubigint) end"""
 
 
-def position_sql(*, takes_carrier_order: bool) -> str:
-    """All but the epoch. It reads `LogFields`, `previous_commit`, and the other columns of a parsed message."""
+def position_sql(epoch: str, *, takes_carrier_order: bool) -> str:
+    """It reads `LogFields`, `previous_commit`, and the other columns of a parsed message."""
     rank = "if(op = 'r', '0', '1')"
     # An incremental snapshot's rows have no lsn. The last number of their sequence is where the stream stood.
     lsn = r"coalesce(lsn, try_cast(regexp_extract(sequence_text, '(\d+)\D*$', 1) as ubigint))"
     # A 1 in front of 16 digits fixes the width at a third of the cost of padding.
-    postgresql = f"""'{POSTGRESQL}' || hex(coalesce(previous_commit, {lsn}) + {2**64}) || {rank}
-        || hex({lsn} + {2**64}) || if(op = 'd', '0', '1')"""
+    postgresql = f"""'{POSTGRESQL}', hex(coalesce(previous_commit, {lsn}) + {2**64}), {rank},
+        hex({lsn} + {2**64}), if(op = 'd', '0', '1')"""
     # The changes of a compressed transaction share `pos`, and `row` starts again with each statement.
     in_event = f"{digits('coalesce(sent_ns, 0)', 16)} || {digits('coalesce(binlog_row, 0)', 8)}"
     mysql = f"'{MYSQL}' || binlog || {rank} || if(op = 'r', repeat('0', 24), {in_event})"
@@ -103,7 +103,9 @@ def position_sql(*, takes_carrier_order: bool) -> str:
         when previous_commit is not null or not is_start_up then '{Nature.BLOCKING}'
         when starts_with(sequence_text, '[null') or is_start_up then '{Nature.START_UP}'
         else '{Nature.UNKNOWN}' end"""
-    return f"coalesce({postgresql}, {mysql}, {other}) || {nature}"
+    # One concat copies the text once, but passes over nulls.
+    return f"""case when {lsn} is not null and {epoch} is not null then concat({epoch}, {postgresql}, {nature})
+        else {epoch} || coalesce({mysql}, {other}) || {nature} end"""
 
 
 def log_sql(position: str) -> str:

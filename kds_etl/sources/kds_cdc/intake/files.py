@@ -3,23 +3,22 @@
 import codecs
 import gzip
 import json
-import mmap
 import re
 import shutil
 import zlib
+from array import array
 from collections.abc import Iterator
+from io import BytesIO
+from itertools import accumulate
 from pathlib import Path
 from typing import cast
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from kds_etl.sources.kds_cdc import limits
 from kds_etl.sources.kds_cdc.intake.wrappers import UnreadableError
 
-_RESIDENT_BYTES = 64 * limits.MEBIBYTE
 _CHUNK_LINES = 8192
-_NEWLINE, _ONE = pa.scalar(ord("\n"), pa.uint8()), pa.scalar(1, pa.int32())
 _SPACE = re.compile(r"\s*")
 
 
@@ -43,24 +42,19 @@ def split_messages(path: Path, scratch: Path) -> Iterator[pa.ChunkedArray | Path
     """Runs of consecutive messages, blank lines among them, or a scratch file with one line that is too long."""
     path = _as_utf8(unpacked(path, scratch), scratch)
     with path.open("rb") as file:
-        if path.stat().st_size <= limits.MESSAGE_BYTES:
+        if (size := path.stat().st_size) <= limits.MESSAGE_BYTES:
             content = file.read().removeprefix(codecs.BOM_UTF8)
             content = content if b"\n" in content else content.replace(b"\r", b"\n")
-            yield _documents(content) or _lines(content, 0, len(content))
+            yield _documents(content) or _lines(content, is_last=True)
             return
-        # Mapped, so that the lines are never copied. It closes when the last of them is dropped.
-        mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-    start = 0
-    while start < len(mapped):
-        limit = start + limits.MESSAGE_BYTES
-        if end := len(mapped) if limit >= len(mapped) else mapped.rfind(b"\n", start, limit) + 1:
-            yield _lines(mapped, start, end)
-        else:
-            end = _spill(path, start, scratch / "line")
-            yield scratch / "line"
-        if start > _RESIDENT_BYTES:
-            mapped.madvise(mmap.MADV_DONTNEED, 0, start - _RESIDENT_BYTES)
-        start = end
+        while (start := file.tell()) < size:
+            content = file.read(limits.MESSAGE_BYTES)
+            if lines := _lines(content, is_last=file.tell() >= size):
+                file.seek(start + content.rfind(b"\n") + 1 if file.tell() < size else size)
+                yield lines
+            else:
+                file.seek(_spill(path, start, scratch / "line"))
+                yield scratch / "line"
 
 
 def _as_utf8(path: Path, scratch: Path) -> Path:
@@ -78,14 +72,11 @@ def _as_utf8(path: Path, scratch: Path) -> Path:
     return scratch / "utf8"
 
 
-def _lines(content: bytes | mmap.mmap, start: int, end: int) -> pa.ChunkedArray:
-    """Each with its line ending, which JSON takes for space."""
-    stretch = pa.py_buffer(content)[start:end]
-    codes = pa.Array.from_buffers(pa.uint8(), len(stretch), [None, stretch])
-    ends = pc.add(pc.indices_nonzero(pc.equal(codes, _NEWLINE)).cast(pa.int32()), _ONE)
-    unended = [len(stretch)] if start < end and content[end - 1 : end] != b"\n" else []
-    offsets = pa.concat_arrays([pa.array([0], pa.int32()), ends, pa.array(unended, pa.int32())])
-    lines = pa.Array.from_buffers(pa.binary(), len(offsets) - 1, [None, offsets.buffers()[1], stretch])
+def _lines(content: bytes, *, is_last: bool) -> pa.ChunkedArray:
+    """Each with its line ending, which JSON takes for space. Only a file's last line may have none."""
+    offsets = array("i", accumulate(map(len, BytesIO(content)), initial=0))
+    count = len(offsets) - (1 if is_last or content.endswith(b"\n") else 2)
+    lines = pa.Array.from_buffers(pa.binary(), count, [None, pa.py_buffer(offsets), pa.py_buffer(content)])
     # DuckDB gives each chunk to one thread.
     return pa.chunked_array([lines[n : n + _CHUNK_LINES] for n in range(0, len(lines), _CHUNK_LINES)], pa.binary())
 

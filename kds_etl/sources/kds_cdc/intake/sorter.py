@@ -263,13 +263,15 @@ def _take(table: pa.Table, indexes: pa.Array) -> pa.Table:
 
 
 def _in_arrival_order(parts: list[tuple[pa.Table, Route]]) -> pa.Table:
-    """The messages of some routes, each labelled with its format."""
-    grouped: dict[tuple[int, str], tuple[pa.Table, list[pa.Array]]] = {}
+    """The messages of some routes, each labelled with its format and table."""
+    grouped: dict[tuple[int, str], tuple[pa.Table, list[Route]]] = {}
     for table, route in parts:
-        grouped.setdefault((id(table), route.format), (table, []))[1].append(route.indexes)
+        grouped.setdefault((id(table), route.format), (table, []))[1].append(route)
     tables = []
-    for (_, format_name), (table, indexes) in grouped.items():
-        taken = _take(table, pa.concat_arrays(indexes))
+    for (_, format_name), (table, routes) in grouped.items():
+        indexes = pa.concat_arrays([route.indexes for route in routes])
+        names = pa.concat_arrays([pa.repeat(pa.scalar(r.address.table, pa.string()), len(r.indexes)) for r in routes])
+        taken = _take(table, indexes).append_column(messages.TABLE, names.take(pc.sort_indices(indexes)))
         position = messages.SCHEMA.get_field_index("format")
         tables.append(taken.set_column(position, "format", pa.repeat(format_name, len(taken))))
     joined = pa.concat_tables(tables)

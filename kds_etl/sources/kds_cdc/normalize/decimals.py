@@ -6,7 +6,7 @@ from kds_etl.sources.kds_cdc.declarations import Encoding
 _MOST_BASE64, _MOST_SCALE = 82_000, 131_072
 NOT_A_NUMBER = '(?i)"?(nan|([+-]|positive_|negative_)?infinity)"?'
 
-MACROS = rf"""
+MACROS = r"""
 -- Big-endian two's complement, of up to 16 bytes.
 create macro signed_integer(hex_digits) as list_transform(
     [lpad(hex_digits, 32, if(hex_digits >= '8', 'F', '0'))],
@@ -19,7 +19,7 @@ create macro signed_integer(hex_digits) as list_transform(
 create macro unsigned_bignum(hex_digits) as list_transform(
     [list_reduce(
         list_transform(
-            regexp_extract_all(repeat('0', 7 - strlen(hex_digits) % 7) || hex_digits, '.{{7}}'),
+            regexp_extract_all(repeat('0', 7 - strlen(hex_digits) % 7) || hex_digits, '.{7}'),
             lambda piece: [('0x' || piece)::bigint]
         ),
         lambda so_far, piece: list_transform(
@@ -33,9 +33,13 @@ create macro unsigned_bignum(hex_digits) as list_transform(
             ::bignum
 )[1];
 
-create macro signed_digits(hex_digits) as case
+create macro short_signed_digits(hex_digits) as case
     when strlen(hex_digits) <= 14
         then (('0x' || hex_digits)::bigint - if(hex_digits >= '8', 1::bigint << 4 * strlen(hex_digits), 0))::varchar
+end;
+
+create macro signed_digits(hex_digits) as case
+    when strlen(hex_digits) <= 14 then short_signed_digits(hex_digits)
     when strlen(hex_digits) <= 32 then signed_integer(hex_digits)::varchar
     else if(hex_digits >= '8', '-', '') || (
         unsigned_bignum(
@@ -44,12 +48,14 @@ create macro signed_digits(hex_digits) as case
         + if(hex_digits >= '8', 1, 0)::bignum
     )::varchar
 end;
+"""
 
-create macro base64_decimal(text, scale) as case
+_BASE64_DECIMAL = rf"""
+create macro {{prefix}}base64_decimal(text, scale) as case
     when regexp_full_match(text, '[A-Za-z0-9+/]{{2,}}={{0,2}}') and strlen(text) % 4 = 0
         and strlen(text) <= {_MOST_BASE64} and scale between -{_MOST_SCALE} and {_MOST_SCALE} and text <> 'Infinity'
     then list_transform(
-        list_transform([hex(from_base64(text))], lambda unscaled: signed_digits(unscaled)),
+        list_transform([hex(from_base64(text))], lambda unscaled: {{prefix}}signed_digits(unscaled)),
         lambda n: if(n[1] = '-', '-', '') || case
             when scale <= 0 then ltrim(n, '-') || repeat('0', if(n = '0', 0, -scale))
             else if(strlen(ltrim(n, '-')) > scale, left(ltrim(n, '-'), -scale), '0')
@@ -58,10 +64,12 @@ create macro base64_decimal(text, scale) as case
     )[1]
 end;
 """
+MACROS += "".join(_BASE64_DECIMAL.replace("{prefix}", prefix) for prefix in ("", "short_"))
 
 
-def digits(value: str, encoding: Encoding | None) -> str:
-    """`value` is JSON: a number, text, or an object with its own scale."""
+def digits(value: str, encoding: Encoding | None, *, only_short: bool = False) -> str:
+    """`value` is JSON: a number, text, or an object with its own scale. `only_short` reads up to seven bytes."""
+    decode = "short_base64_decimal" if only_short else "base64_decimal"
     text, is_object = f"({value} ->> '$')", f"starts_with({value}, '{{')"
     name, scale = (encoding.name, encoding.scale) if encoding else (None, None)
     # One call serves both forms of base64, since planning it takes longer than running it on a small batch.
@@ -72,6 +80,6 @@ def digits(value: str, encoding: Encoding | None) -> str:
         when not {is_object} and {"true" if name == "string" else f"contains({value}, '.')"} then trim({value}, '"')
         else list_transform(
             [{{'text': if({is_object}, {value} ->> 'value', {text}), 'scale': {scale_sql}}}],
-            lambda sent: base64_decimal(struct_extract(sent, 'text'), struct_extract(sent, 'scale'))
+            lambda sent: {decode}(struct_extract(sent, 'text'), struct_extract(sent, 'scale'))
         )[1]
     end"""

@@ -109,19 +109,26 @@ def _declaration(column: CapturedColumn, later: list[str]) -> str:
     )
 
 
-def time_drift(db: "DuckDBPyConnection", table: CapturedTable, typed: str) -> Iterator[str]:
+def may_be_shifted_sql(wall_clock: str, committed_at: str) -> str:
     """A change usually stamps a column with the time of its commit. Whole hours apart, that is local time."""
+    return f"abs(epoch_us({wall_clock}) - epoch_us({committed_at})) between {54 * 60 * 10**6} and {846 * 60 * 10**6}"
+
+
+def time_drift(db: "DuckDBPyConnection", table: CapturedTable, typed: str, plain: Sequence[str]) -> Iterator[str]:
+    """`plain` selects the table's other rows. None is shifted, so they are counted only if some of these are."""
+    is_stamped = "_cdc_op <> 'r' and _cdc_wall_clock is not null and _cdc_committed_at is not null"
     [(stamped, shifted, hours, doubtful)] = db.execute(
-        f"""select count(hours), count(shift), mode(shift), count_if(_cdc_has_two_readings)
+        f"""select count_if(is_stamped), count(shift), mode(shift), count_if(_cdc_has_two_readings)
             from (
-                select
-                    _cdc_has_two_readings,
-                    case when _cdc_op <> 'r' then epoch(_cdc_wall_clock - _cdc_committed_at) / 3600 end as hours,
-                    case when abs(hours) between 0.9 and 14.1 and abs(hours - round(hours * 2) / 2) < 1 / 30
-                        then round(hours * 2) / 2 end as shift
+                select _cdc_has_two_readings, {is_stamped} as is_stamped,
+                    case when is_stamped and {may_be_shifted_sql("_cdc_wall_clock", "_cdc_committed_at")}
+                        then epoch(_cdc_wall_clock - _cdc_committed_at) / 3600 end as hours,
+                    case when abs(hours - round(hours * 2) / 2) < 1 / 30 then round(hours * 2) / 2 end as shift
                 from {typed} where _cdc_wall_clock is not null or _cdc_has_two_readings
             )"""
     ).fetchall()
+    for select in plain if shifted and shifted >= stamped / 2 else ():
+        stamped += db.execute(f"select count(*) from ({select}) where {is_stamped}").fetchall()[0][0]
     if shifted and shifted >= stamped / 2:
         columns = ", ".join(c.name for c in table.columns if c.kind == "timestamp" and not c.meta.local)
         yield (

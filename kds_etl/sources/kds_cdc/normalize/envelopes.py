@@ -1,7 +1,7 @@
 """Reads raw messages of one format into the table `changes`: the one record that every format becomes."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 
 from kds_etl.sources.kds_cdc.declarations import CapturedColumn, CapturedTable
@@ -15,21 +15,40 @@ from kds_etl.warehouse.sql import literal
 # A double holds this many digits exactly, and DuckDB parses JSON numbers as doubles.
 _DOUBLE_DIGITS = 15
 
-ORIGIN = origin_sql("database_name", "schema_name", "table_name", "connector")
-# What a row of the log takes from `changes`, whatever its table.
-LOG_COLUMNS = f"""
-    position as _cdc_position, arrival as _cdc_arrival, carrier as _cdc_carrier, {ORIGIN} as _cdc_origin,
-    committed_at as _cdc_committed_at, seen_at as _cdc_seen_at"""
+ORIGIN_PARTS = ("database_name", "schema_name", "table_name", "connector")
+ORIGIN = origin_sql(*ORIGIN_PARTS)
+
+
+def log_columns(origin: str = ORIGIN) -> str:
+    """What a row of the log takes from `changes`, whatever its table."""
+    return f"""position as _cdc_position, arrival as _cdc_arrival, carrier as _cdc_carrier, {origin} as _cdc_origin,
+        committed_at as _cdc_committed_at, seen_at as _cdc_seen_at"""
+
+
+def usual_origin_sql(usual: Mapping[str, str | None]) -> str:
+    """As `ORIGIN`, which is worked out only once for the changes that have these parts."""
+    if any("\0" in part for part in usual.values() if part):
+        return ORIGIN
+    parts = {name: "null::varchar" if part is None else literal(part) for name, part in usual.items()}
+    is_usual = " and ".join(f"{name} is not distinct from {part}" for name, part in parts.items())
+    return f"case when {is_usual} then {origin_sql(*parts.values())} else {ORIGIN} end"
 
 
 def changes_sql(
-    files: Sequence[RawFile], reader: Reader, tables: Sequence[CapturedTable], rule: TenantCdcSettings, *, careful: bool
+    files: Sequence[RawFile],
+    reader: Reader,
+    tables: Sequence[CapturedTable],
+    rule: TenantCdcSettings,
+    where: str = "true",
+    *,
+    careful: bool,
 ) -> str:
     columns = (column for table in tables for column in table.columns if _is_wide(column))
     wide = {re.escape(name) for column in columns for name in column.upstream_names}
     body = keeping_digits(f"(?i:{'|'.join(sorted(wide))})", '"\\2"') if wide else "body"
     messages = (
-        f"(select * replace ({body} as body) from {raw_messages_sql(files)} where format = {literal(reader.name)})"
+        f"(select * replace ({body} as body) from {raw_messages_sql(files)} "
+        f"where format = {literal(reader.name)} and {where})"
     )
     epoch = " + ".join(f"(coalesce(committed_at, seen_at) >= timestamp '{at}')::integer" for at in rule.epochs_utc)
     epoch = positions.digits(epoch, positions.EPOCH_DIGITS) if epoch else literal("0" * positions.EPOCH_DIGITS)
@@ -64,7 +83,7 @@ def changes_sql(
             snapshot_flag, committed_at, seen_at, received_at, sent_ns, binlog is not null as is_mysql,
             hash(json_keys({image})) as shape,
             {image} as image, case when json_valid(old_image) then old_image end as old_image,
-            {epoch} || {positions.position_sql(takes_carrier_order=reader.takes_carrier_order)} as position
+            {positions.position_sql(epoch, takes_carrier_order=reader.takes_carrier_order)} as position
         from ({parsed})"""
 
 

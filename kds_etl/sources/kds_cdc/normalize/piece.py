@@ -1,4 +1,4 @@
-"""Reads some raw messages into tables of typed rows, of marks, and of the messages that do not load."""
+"""The checking path: reads some raw messages into tables of typed rows, marks, and messages that do not load."""
 
 import json
 from collections import defaultdict
@@ -6,21 +6,16 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from kds_etl.pipeline.adapter import StageContext
-from kds_etl.pipeline.normalized import text_limits
 from kds_etl.sources.kds_cdc.control import CONTROL, SNAPSHOT_MARK
-from kds_etl.sources.kds_cdc.declarations import CapturedTable, captured_tables, tables_by_upstream_name
-from kds_etl.sources.kds_cdc.formats import connect_schema, stored_readers
+from kds_etl.sources.kds_cdc.declarations import CapturedTable
 from kds_etl.sources.kds_cdc.formats.reader import Reader, trying_quickly
 from kds_etl.sources.kds_cdc.housekeeping import is_housekeeping_table
-from kds_etl.sources.kds_cdc.normalize import drift, envelopes, mark_rows
-from kds_etl.sources.kds_cdc.normalize.declared_names import DeclaredNames
+from kds_etl.sources.kds_cdc.normalize import drift, mark_rows
 from kds_etl.sources.kds_cdc.normalize.raw_files import RawFile, raw_messages_sql
-from kds_etl.sources.kds_cdc.normalize.rows import RowReader
+from kds_etl.sources.kds_cdc.normalize.reading import Reading, has_no_key
 from kds_etl.sources.kds_cdc.normalize.undeclared import undeclared_reason
-from kds_etl.sources.kds_cdc.settings import is_ignored, shared_settings, tenant_settings
 from kds_etl.warehouse.sql import literal, names
 
 if TYPE_CHECKING:
@@ -40,18 +35,8 @@ class _Group:
 
 
 class Piece:
-    def __init__(
-        self,
-        context: StageContext,
-        db: "DuckDBPyConnection",
-        files: Sequence[RawFile],
-        declared_names: DeclaredNames,
-    ) -> None:
-        self._context, self._db, self._files, self._names = context, db, files, declared_names
-        self._settings, self._rule = shared_settings(context.workspace.settings), tenant_settings(context.tenant)
-        self._declared = captured_tables(context.staging_tables)
-        by_name = tables_by_upstream_name(self._declared)
-        self._captured = {name: table for name, table in by_name.items() if not self._is_ignored(name)}
+    def __init__(self, reading: Reading, db: "DuckDBPyConnection", files: Sequence[RawFile]) -> None:
+        self._reading, self._db, self._files, self._captured = reading, db, files, reading.captured
         # The captured tables that have rows, by the name of the table that holds them.
         self.typed: dict[str, CapturedTable] = {}
         self.has_marks = False
@@ -68,7 +53,7 @@ class Piece:
                 self._db.execute(f"drop table if exists {name}")
 
     def read(self) -> None:
-        messages, readers = raw_messages_sql(self._files), stored_readers(self._settings)
+        messages, readers = raw_messages_sql(self._files), self._reading.stored_readers
         for (name,) in self._db.execute(f"select distinct format from {messages}").fetchall():
             own = f"(from {messages} where format = {literal(name)})"
             if name == CONTROL:
@@ -82,7 +67,6 @@ class Piece:
             else:
                 self._read_tables(readers[name])
         for typed, table in self.typed.items():
-            self.warnings += drift.time_drift(self._db, table, typed)
             self._add_marks(mark_rows.times_without_unit_sql(table, typed))
             self._db.execute(
                 f"insert into piece_unloaded select _cdc_arrival, _cdc_reason from {typed} where _cdc_reason notnull"
@@ -92,7 +76,7 @@ class Piece:
         self._add_marks(mark_rows.unread_sql(raw_messages_sql(self._files)))
 
     def _read_changes(self, reader: Reader, careful: bool) -> None:
-        select = envelopes.changes_sql(self._files, reader, self._declared, self._rule, careful=careful)
+        select = self._reading.changes_sql(self._files, reader, careful=careful)
         self._db.execute(f"create or replace table changes as {select}")
 
     def _read_tables(self, reader: Reader) -> None:
@@ -124,23 +108,17 @@ class Piece:
         [(count,)] = self._db.execute(insert).fetchall()
         self.has_marks |= count > 0
 
-    def _is_ignored(self, upstream: str) -> bool:
-        discarded = (name.lower() for table in self._declared for name in table.discarded_names)
-        return upstream.lower() in discarded or is_ignored(
-            upstream, self._settings.ignore_tables + self._rule.ignore_tables
-        )
-
     def _leave_undeclared(self, reader: Reader, upstream: str) -> None:
         own, reason = "from changes where table_name = $table", None
-        if not self._is_ignored(upstream):
+        if not self._reading.is_ignored(upstream):
             # A delete may carry only a key.
             select = f"select arrival, image {own} order by op = 'd', image is null, arrival limit 1"
             [(example, image)] = self._db.execute(select, {"table": upstream}).fetchall()
             row = json.loads(image or "{}", parse_int=str)
             row = row if isinstance(row, dict) else {}
             if not is_housekeeping_table(upstream, row):
-                has_no_key = _has_no_key(self._fields(reader, example))
-                reason = undeclared_reason(upstream, row, self._captured, has_no_key=has_no_key)
+                fields = self._reading.schema_fields(self._db, self._files, reader, example)
+                reason = undeclared_reason(upstream, row, self._captured, has_no_key=has_no_key(fields))
         self._db.execute(f"insert into piece_unloaded select arrival, $why {own}", {"table": upstream, "why": reason})
 
     def _leave_unplaced(self, reader: Reader, upstream: str) -> None:
@@ -162,10 +140,9 @@ class Piece:
             )
 
     def _read_rows(self, reader: Reader, upstream: str, schema_id: int, group: _Group) -> None:
-        table, fields = self._captured[upstream.lower()], self._fields(reader, group.example)
-        encodings = {name: connect_schema.encoding_of(field) for name, field in fields.items()}
-        limits = text_limits(self._context, table.staging)
-        rows = RowReader(table, reader, self._settings, self._context.tenant, encodings, group.shapes, limits)
+        table = self._captured[upstream.lower()]
+        fields = self._reading.schema_fields(self._db, self._files, reader, group.example)
+        rows = self._reading.row_reader(table, reader, fields, group.shapes)
         chosen = f"table_name = {literal(upstream)} and schema_id = {schema_id} and position is not null"
         typed = f"typed_{table.name}"
         select = rows.select(f"changes where {chosen} and list_contains(['c', 'u', 'd', 'r'], op)")
@@ -173,9 +150,9 @@ class Piece:
             f"insert into {typed} {select}" if typed in self.typed else f"create table {typed} as {select}"
         )
         self.typed[typed] = table
-        self._names.saw(table, upstream, group.shapes.values())
+        self._reading.names.saw(table, upstream, group.shapes.values())
         self.sightings.append(drift.Sighting(table, reader, group.whole_rows))
-        if _has_no_key(fields):
+        if has_no_key(fields):
             self._refuse_equal_rows(table, typed, chosen)
 
     def _refuse_equal_rows(self, table: CapturedTable, typed: str, chosen: str) -> None:
@@ -193,18 +170,3 @@ class Piece:
         self.warnings.append(
             f"{table.upstream} has no primary key, so rows with the same {', '.join(table.staging.key)} count as one."
         )
-
-    def _fields(self, reader: Reader, arrival: int) -> dict[str, dict[str, Any]]:
-        """The schema of each column of one message, if it has a schema."""
-        if not reader.has_schema:
-            return {}
-        file = next(file for file in self._files if arrival - file.first_arrival in file.rows)
-        one = file.part(range(row := arrival - file.first_arrival, row + 1))
-        select = f"select json_extract(decode(body), '/schema') from {raw_messages_sql([one])}"
-        [(schema,)] = self._db.execute(select).fetchall()
-        return connect_schema.row_fields(json.loads(schema or "null", parse_int=str))
-
-
-def _has_no_key(fields: dict[str, dict[str, Any]]) -> bool:
-    """The columns of a primary key are never optional."""
-    return bool(fields) and all(field.get("optional") is True for field in fields.values())

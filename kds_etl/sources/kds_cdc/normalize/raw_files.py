@@ -7,9 +7,12 @@ from pathlib import Path
 import pyarrow.parquet as pq
 
 from kds_etl.ledger.records import RawBatch
+from kds_etl.pipeline.adapter import StageContext
+from kds_etl.pipeline.normalized import BatchOf
 from kds_etl.sources.kds_cdc import limits
+from kds_etl.sources.kds_cdc.messages import TABLE
 from kds_etl.sources.kds_cdc.packages import ARRIVAL_BITS
-from kds_etl.warehouse.sql import literals
+from kds_etl.warehouse.sql import literal, literals
 
 # Parsed messages are large, so only about this many are held at a time. Fewer would leave a thread idle.
 _MESSAGES_AT_ONCE, _BYTES_AT_ONCE = 500_000, 256 * limits.MEBIBYTE
@@ -25,6 +28,9 @@ class RawFile:
     # The messages to read, by their place in the file.
     rows: range
     message_bytes: int = 0
+    names_tables: bool = False
+    # A table of arrivals, if only those among `rows` are meant.
+    only: str | None = None
 
     def part(self, rows: range) -> "RawFile":
         return replace(self, rows=rows)
@@ -37,7 +43,8 @@ def raw_files(batches: Sequence[RawBatch], paths: Sequence[Path]) -> Iterator[Ra
         for _, path in zip(raw.files, remaining, strict=False):
             metadata = pq.read_metadata(path)
             size = sum(metadata.row_group(n).total_byte_size for n in range(metadata.num_row_groups))
-            yield RawFile(path, arrival, range(metadata.num_rows), size // max(metadata.num_rows, 1))
+            each = size // max(metadata.num_rows, 1)
+            yield RawFile(path, arrival, range(metadata.num_rows), each, TABLE in metadata.schema.names)
             arrival += metadata.num_rows
 
 
@@ -75,7 +82,22 @@ def raw_messages_sql(files: Sequence[RawFile]) -> str:
     starts, stops = [file.rows.start for file in files], [file.rows.stop for file in files]
     # One file's bounds are constants, which lets DuckDB skip its other row groups.
     start, stop = (starts[0], stops[0]) if len(files) == 1 else (of_file(starts), of_file(stops))
+    only = f"and arrival in (select arrival from {files[0].only})" if files[0].only else ""
     return f"""(
         select *, {of_file([file.first_arrival for file in files])} + file_row_number as arrival
         from read_parquet([{literals(str(file.path) for file in files)}], hive_partitioning = false)
-        where file_row_number >= {start} and file_row_number < {stop})"""
+        where file_row_number >= {start} and file_row_number < {stop} {only})"""
+
+
+def may_be_of_sql(files: Sequence[RawFile], upstream: str) -> str:
+    """A quick condition on `raw_messages_sql`, which spares the parser most of other tables' messages."""
+    if all(file.names_tables for file in files):
+        return f"{TABLE} = {literal(upstream)}"
+    return f"contains(decode(body), {literal(upstream)})"
+
+
+def batch_of_sql(context: StageContext, files: Sequence[RawFile]) -> BatchOf:
+    ids = {raw.number: raw.batch_id for raw in context.raw_batches}
+    numbers = sorted({file.first_arrival >> ARRIVAL_BITS for file in files})
+    own = [ids[number] for number in numbers]
+    return BatchOf(own, f"[{literals(own)}][list_position({numbers}, _cdc_arrival >> {ARRIVAL_BITS})]")

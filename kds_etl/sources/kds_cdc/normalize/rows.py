@@ -2,16 +2,16 @@
 
 import json
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 from kds_etl.settings.models import Tenant
 from kds_etl.sources.kds_cdc.declarations import CapturedColumn, CapturedTable, Encoding
 from kds_etl.sources.kds_cdc.formats.reader import Reader, pointer
-from kds_etl.sources.kds_cdc.normalize import times, values
-from kds_etl.sources.kds_cdc.normalize.envelopes import LOG_COLUMNS
-from kds_etl.sources.kds_cdc.normalize.layouts import Layout, accepted_names, layouts
+from kds_etl.sources.kds_cdc.normalize import drift, times, values
+from kds_etl.sources.kds_cdc.normalize.envelopes import log_columns
+from kds_etl.sources.kds_cdc.normalize.layouts import Layout, accepted_names, layouts, matching_keys
 from kds_etl.sources.kds_cdc.settings import CdcSettings
 from kds_etl.warehouse.sql import literal, quote
 
@@ -42,9 +42,32 @@ class RowReader:
             for layout in found
         )
 
+    def key_fields(self) -> list[str]:
+        """What a delete's image has if it has only the key."""
+        [layout] = layouts(self.table, self.reader, self.shapes)
+        own = {layout.keys.get(column.name) for column in self.table.keys}
+        return [field for keys in self.shapes.values() for field in keys if field in own]
+
+    def has_plain_shapes(self) -> bool:
+        """Whether the first has every column, the others spell them alike, and none has a name twice."""
+        first, *_ = shapes = list(self.shapes.values())
+        names = accepted_names(self.table, self.reader)
+        is_whole = matching_keys(names, first).keys() == names.keys() and not self.reader.is_positional
+        is_odd = any(not keys or len(set(keys)) < len(keys) or "\0" in "".join(keys) for keys in shapes)
+        return is_whole and not is_odd and len(layouts(self.table, self.reader, self.shapes)) == 1
+
+    def select_plain(self, changes: str, is_alike: str, origin: str) -> str:
+        """The log's rows for those of the changes that are alike, and that `select` would find nothing to say about."""
+        [layout] = layouts(self.table, self.reader, self.shapes)
+        return _LayoutReader(self, layout, only_usual=True).select_plain(changes, is_alike, origin)
+
 
 def _has_shape(shapes: list[int]) -> str:
     return f"list_contains({shapes}::ubigint[], shape)" if shapes else "false"
+
+
+def _exceeds(n: int, limit: int) -> str:
+    return f"strlen(value_{n}) > {limit} or contains(value_{n}, chr(0))"
 
 
 class _LayoutReader:
@@ -53,7 +76,8 @@ class _LayoutReader:
     `old_sent_N` and `old_value_N` are the same for a key column before an update.
     """
 
-    def __init__(self, rows: RowReader, layout: Layout) -> None:
+    def __init__(self, rows: RowReader, layout: Layout, *, only_usual: bool = False) -> None:
+        self.only_usual = only_usual
         self.table, self.reader, self.settings, self.tenant = rows.table, rows.reader, rows.settings, rows.tenant
         self.text_limits, self.layout = rows.text_limits, layout
         self.names = accepted_names(self.table, self.reader)
@@ -62,27 +86,55 @@ class _LayoutReader:
         self.encodings = {name.lower(): found for name, found in rows.encodings.items()} | dict(rows.encodings)
 
     def select(self, changes: str) -> str:
+        keys = [n for n, column in enumerate(self.table.columns) if column.is_key]
+        moved = " or ".join(f"coalesce(old_value_{n} <> value_{n}, false)" for n in keys)
+        old_key = [f"case when {moved} then coalesce(old_value_{n}, value_{n}) end as _cdc_old_{n}" for n in keys]
+        return f"""
+            select
+                {self._columns(self._final)},
+                if({moved}, 'c', op) as _cdc_op, {self._unsent()} as _cdc_unsent, {log_columns()},
+                {", ".join(old_key)},
+                {self._newest_wall_clock()} as _cdc_wall_clock, {self._has_two_readings()} as _cdc_has_two_readings,
+                {self._time_without_unit()} as _cdc_time_without_unit, {self._reason()} as _cdc_reason
+            from ({self._values(changes)})"""
+
+    def select_plain(self, changes: str, is_alike: str, origin: str) -> str:
+        doubts = [self._has_two_readings(), drift.may_be_shifted_sql(self._newest_wall_clock(), "committed_at")]
+        for n, column in enumerate(self.table.columns):
+            doubts += [f"withheld_{n}", f"value_{n} is null" + ("" if column.is_key else f" and sent_{n} is not null")]
+            if column.is_key:
+                doubts.append(f"old_sent_{n} <> sent_{n}")
+            if is_epoch := values.is_epoch(f"value_{n}", column, self._encoding(column)):
+                doubts.append(is_epoch)
+            if limit := self.text_limits.get(column.name):
+                doubts.append(_exceeds(n, limit))
+        # As one volatile value, or DuckDB would push each condition down with its own copy of the parsing.
+        rows = f"""select *, coalesce({is_alike}, false) and ({" or ".join(doubts)}) is not true and random() < 2
+            as is_plain from ({self._values(f"({changes})")})"""
+        return f"""
+            select
+                {self._columns(self._in_utc)}, op as _cdc_op, {log_columns(origin)},
+                null as _cdc_unsent, null as _cdc_moved_to, null as _cdc_left_out,
+                {self._newest_wall_clock()} as _cdc_wall_clock, false as _cdc_has_two_readings
+            from ({rows}) where is_plain"""
+
+    def _columns(self, value: Callable[[int, CapturedColumn], str]) -> str:
+        return ", ".join(f"{value(n, column)} as {quote(column.name)}" for n, column in enumerate(self.table.columns))
+
+    def _values(self, changes: str) -> str:
         numbered = list(enumerate(self.table.columns))
         keys = [(n, column) for n, column in numbered if column.is_key]
         sent = [f"{self._sent(column)} as sent_{n}" for n, column in numbered]
         sent += [f"{self._sent_before(column)} as old_sent_{n}" for n, column in keys]
         withheld = [f"{self._is_withheld(n, column)} as withheld_{n}" for n, column in numbered]
         read = [f"{self._read(f'sent_{n}', column, f'withheld_{n}')} as value_{n}" for n, column in numbered]
-        read += [f"{self._read(f'old_sent_{n}', column, 'false')} as old_value_{n}" for n, column in keys]
-        moved = " or ".join(f"coalesce(old_value_{n} <> value_{n}, false)" for n, _ in keys)
-        old_key = [f"case when {moved} then coalesce(old_value_{n}, value_{n}) end as _cdc_old_{n}" for n, _ in keys]
-        return f"""
-            select
-                {", ".join(f"{self._final(n, column)} as {quote(column.name)}" for n, column in numbered)},
-                if({moved}, 'c', op) as _cdc_op, {self._unsent()} as _cdc_unsent, {LOG_COLUMNS},
-                {", ".join(old_key)},
-                {self._newest_wall_clock()} as _cdc_wall_clock, {self._has_two_readings()} as _cdc_has_two_readings,
-                {self._time_without_unit()} as _cdc_time_without_unit, {self._reason()} as _cdc_reason
-            from (select *, {", ".join(read)}
+        if not self.only_usual:
+            read += [f"{self._read(f'old_sent_{n}', column, 'false')} as old_value_{n}" for n, column in keys]
+        return f"""select *, {", ".join(read)}
             from (select *, {", ".join(withheld)}
             from (select *, {", ".join(sent)}
             from (select *, {self._parse("image")} as row, {self._parse("old_image", keys_only=True)} as old_row
-            from {changes}))))"""
+            from {changes})))"""
 
     def _encoding(self, column: CapturedColumn) -> Encoding | None:
         if column.meta.taken_from:
@@ -119,7 +171,8 @@ class _LayoutReader:
         parsed = f"{side}row.{quote(field)}" if field in self._parsed_fields else None
         if values.parsed_as(column, encoding) == "JSON":
             return parsed or f"nullif({side}image -> {path}, 'null')"
-        return values.as_text(parsed or f"({side}image ->> {path})", column, encoding)
+        text = parsed or f"({side}image ->> {path})"
+        return text if self.only_usual else values.as_text(text, column, encoding)
 
     def _sent(self, column: CapturedColumn) -> str:
         if column.meta.taken_from:
@@ -148,7 +201,7 @@ class _LayoutReader:
         return f"coalesce({values.is_placeholder(f'sent_{n}', self.settings.unavailable_value)}, false)"
 
     def _read(self, sent: str, column: CapturedColumn, withheld: str) -> str:
-        value = values.read_value(sent, column, self._encoding(column))
+        value = (values.read_usual if self.only_usual else values.read_value)(sent, column, self._encoding(column))
         return f"case when {sent} is not null and not {withheld} then cast({value} as {column.data_type}) end"
 
     def _shapes_without(self, column: CapturedColumn) -> str:
@@ -247,5 +300,5 @@ class _LayoutReader:
                 too_long = (
                     f"{field} is longer than its declared {limit:,} bytes, or holds a NUL. The warehouse refuses both."
                 )
-                faults.append((f"strlen(value_{n}) > {limit} or contains(value_{n}, chr(0))", too_long))
+                faults.append((_exceeds(n, limit), too_long))
         return f"case {' '.join(f'when {test} then {literal(reason)}' for test, reason in faults)} end"

@@ -7,13 +7,13 @@ from kds_etl.identity import Stage
 from kds_etl.pipeline.adapter import StageContext, StageResult
 from kds_etl.pipeline.normalized import NormalizedWriter
 from kds_etl.sources.kds_cdc.bisection import failing_messages
-from kds_etl.sources.kds_cdc.declarations import captured_tables
 from kds_etl.sources.kds_cdc.marks import MARKS
 from kds_etl.sources.kds_cdc.normalize import drift, values
-from kds_etl.sources.kds_cdc.normalize.declared_names import DeclaredNames
 from kds_etl.sources.kds_cdc.normalize.loadable import loadable_sql
 from kds_etl.sources.kds_cdc.normalize.piece import Piece
-from kds_etl.sources.kds_cdc.normalize.raw_files import RawFile, pieces, raw_files, some_of
+from kds_etl.sources.kds_cdc.normalize.plain_changes import PlainChanges
+from kds_etl.sources.kds_cdc.normalize.raw_files import RawFile, batch_of_sql, pieces, raw_files, some_of
+from kds_etl.sources.kds_cdc.normalize.reading import Reading
 from kds_etl.sources.kds_cdc.packages import ARRIVAL_BITS, set_aside
 from kds_etl.sources.kds_cdc.settings import SOURCE
 from kds_etl.warehouse.local import workbench
@@ -35,10 +35,11 @@ class _Normalizer:
     def __init__(self, context: StageContext, db: "DuckDBPyConnection") -> None:
         self._context, self._db, self._result = context, db, StageResult()
         self._marks = context.project.staging_table(SOURCE, MARKS)
-        self._names = DeclaredNames(context)
-        self._names.check(captured_tables(context.staging_tables))
+        self._reading = Reading(context)
+        self._reading.names.check(self._reading.declared)
         self._raw = {raw.number: raw for raw in context.raw_batches}
         self._writer = NormalizedWriter(context, db)
+        self._plain = PlainChanges(self._reading, db, self._writer)
         waiting = context.workspace.ledger.checkpoints.raw_batches(
             SOURCE, context.tenant.id, next_stage=Stage.NORMALIZE_LOAD
         )
@@ -49,6 +50,12 @@ class _Normalizer:
         db.execute("create table unloaded (arrival bigint, reason varchar)")
 
     def read(self, files: Sequence[RawFile]) -> None:
+        left = self._plain.write(files)
+        self._sightings += [written.sighting for written in self._plain.written]
+        if left:
+            self._check(left)
+
+    def _check(self, files: Sequence[RawFile]) -> None:
         def attempt(chosen: range) -> None:
             self._read_all(some_of(files, chosen))
 
@@ -59,15 +66,18 @@ class _Normalizer:
 
     def _note_unread(self, file: RawFile) -> None:
         """It may have been a row of a snapshot."""
-        piece = Piece(self._context, self._db, [file], self._names)
+        piece = Piece(self._reading, self._db, [file])
         with piece.tables():
             piece.mark_as_unread()
             self._write(piece, [file])
 
     def _read_all(self, files: Sequence[RawFile]) -> None:
-        piece = Piece(self._context, self._db, files, self._names)
+        piece = Piece(self._reading, self._db, files)
         with piece.tables():
             piece.read()
+            for typed, table in piece.typed.items():
+                plain = [written.select for written in self._plain.written if written.table is table]
+                piece.warnings += drift.time_drift(self._db, table, typed, plain)
             with self._writer.all_or_none():
                 self._write(piece, files)
             self._db.execute("insert into unloaded from piece_unloaded")
@@ -77,10 +87,8 @@ class _Normalizer:
     def _write(self, piece: Piece, files: Sequence[RawFile]) -> None:
         selects = [(self._marks, "from marks")] if piece.has_marks else []
         selects += [(table.staging, loadable_sql(table, typed)) for typed, table in piece.typed.items()]
-        for number in sorted({file.first_arrival >> ARRIVAL_BITS for file in files}):
-            own = f"_cdc_arrival between {number << ARRIVAL_BITS} and {(number + 1 << ARRIVAL_BITS) - 1}"
-            for staging, select in selects:
-                self._writer.write(staging, self._raw[number].batch_id, f"from ({select}) where {own}")
+        for staging, select in selects:
+            self._writer.write(staging, select, batch_of_sql(self._context, files))
 
     def finish(self) -> StageResult:
         db, result = self._db, self._result
@@ -94,5 +102,5 @@ class _Normalizer:
                 result.counts[raw.batch_id].ignored += len(arrivals)
         result.warnings += drift.column_drift(self._context, self._sightings, is_latest=self._is_latest)
         result.warnings = list(dict.fromkeys(result.warnings))
-        self._names.save()
+        self._reading.names.save()
         return result

@@ -136,17 +136,21 @@ def has_no_zone(value: str, encoding: Encoding | None, *, z_is_utc: bool) -> str
     end"""
 
 
+def usual_timestamps(text: str, encoding: Encoding | None) -> str:
+    """Branches of a CASE, for ISO 8601 in UTC and for the numbers that are in range by their digits alone."""
+    branches = [f"when regexp_full_match({text}, '{_DATE}[T ]{_CLOCK}Z?') then try_cast({text} as timestamp)"]
+    for unit, length, convert in (("milliseconds", 13, "epoch_ms"), ("microseconds", 16, "make_timestamp")):
+        if unit_of(encoding) in (unit, None):
+            branches.append(
+                rf"when regexp_full_match({text}, '[1-6]\d{{{length - 1}}}') then {convert}({text}::bigint)"
+            )
+    return " ".join(branches)
+
+
 def read_timestamp(text: str, encoding: Encoding | None) -> str:
     micros = _epoch_micros(encoding)
-    # A short cut for the usual numbers, which are in range by their digits alone.
-    usual = " ".join(
-        rf"when regexp_full_match({text}, '[1-6]\d{{{length - 1}}}') then {convert}({text}::bigint)"
-        for unit, length, convert in (("milliseconds", 13, "epoch_ms"), ("microseconds", 16, "make_timestamp"))
-        if unit_of(encoding) in (unit, None)
-    )
     return f"""case
-        when regexp_full_match({text}, '{_DATE}[T ]{_CLOCK}Z?') then try_cast({text} as timestamp)
-        {usual}
+        {usual_timestamps(text, encoding)}
         when regexp_full_match({text}, '{INTEGER}')
             then from_micros(list_transform([{text}::hugeint], lambda n: {micros})[1])
         when regexp_full_match({text}, '{_DATE}[T ]{_CLOCK}{_OFFSET}')

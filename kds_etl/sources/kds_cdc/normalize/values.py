@@ -40,6 +40,18 @@ def read_value(value: str, column: CapturedColumn, encoding: Encoding | None) ->
     return read
 
 
+def read_usual(value: str, column: CapturedColumn, encoding: Encoding | None) -> str:
+    """As `read_value`, but null for the rare forms, whose SQL takes longer to plan than a small batch takes to run."""
+    if column.kind == "decimal":
+        digits = decimals.digits(value, encoding, only_short=True)
+        return f"list_transform([{digits}], lambda written: {_from_text('written', column, None)})[1]"
+    if column.kind == "timestamp" and parsed_as(column, encoding) != "JSON":
+        return f"case {times.usual_timestamps(value, encoding)} end"
+    return read_value(
+        value if parsed_as(column, encoding) == "JSON" else as_text(value, column, encoding), column, encoding
+    )
+
+
 def stands_for_null(value: str, column: CapturedColumn, encoding: Encoding | None) -> str:
     """Whether something that `read_value` gives null for is legal, and has no counterpart in a warehouse."""
     patterns = {"decimal": decimals.NOT_A_NUMBER, "date": times.ZERO_DATE, "timestamp": times.ZERO_DATE}
@@ -53,16 +65,20 @@ def has_no_unit(value: str, column: CapturedColumn, encoding: Encoding | None) -
     return f"regexp_full_match({value}, '{times.INTEGER}')" if is_guessed else "false"
 
 
+def is_epoch(read: str, column: CapturedColumn, encoding: Encoding | None) -> str | None:
+    """None for a column in which that never stands for no date."""
+    kind = _kind(column, encoding)
+    if column.is_key or kind not in ("date", "timestamp") or column.meta.epoch_is_null is False:
+        return None
+    return f"{read} = {kind} '1970-01-01'" + ("::varchar" if column.kind == "text" else "")
+
+
 def is_zero_date(read: str, column: CapturedColumn, encoding: Encoding | None) -> str | None:
     """Whether a value that was read as the epoch stands for MySQL's zero date. None if it never does."""
-    kind, declared = _kind(column, encoding), column.meta.epoch_is_null
-    if column.is_key or kind not in ("date", "timestamp") or declared is False:
-        return None
-    is_epoch = f"{read} = {kind} '1970-01-01'" + "::varchar" * (column.kind == "text")
-    if declared:
-        return is_epoch
+    if not (at_epoch := is_epoch(read, column, encoding)) or column.meta.epoch_is_null:
+        return at_epoch
     # Debezium sends null for a zero date where it can, so this one is somebody's birthday.
-    return None if encoding and encoding.kind == "date" and encoding.is_optional else f"is_mysql and {is_epoch}"
+    return None if encoding and encoding.kind == "date" and encoding.is_optional else f"is_mysql and {at_epoch}"
 
 
 def is_placeholder(value: str, placeholder: str) -> str:

@@ -1,0 +1,165 @@
+"""Writes the plain changes of some raw files in one pass for each table, and leaves the rest to the checking path.
+
+A plain change is an insert, update or delete that has the shape of those at the start of the files, with every value
+in a usual form. Nothing about it needs a reason, a mark or a warning. Its row is read by the same rules as any other's.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from kds_etl.pipeline.normalized import NormalizedWriter
+from kds_etl.sources.kds_cdc.declarations import CapturedTable
+from kds_etl.sources.kds_cdc.formats import positions
+from kds_etl.sources.kds_cdc.formats.reader import Reader
+from kds_etl.sources.kds_cdc.normalize import drift, envelopes
+from kds_etl.sources.kds_cdc.normalize.raw_files import RawFile, batch_of_sql, may_be_of_sql, raw_messages_sql, some_of
+from kds_etl.sources.kds_cdc.normalize.reading import Reading, has_no_key
+from kds_etl.sources.kds_cdc.normalize.rows import RowReader
+from kds_etl.warehouse.sql import literal, literals
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+_SAMPLE_MESSAGES = 2000
+# A table's pass scans every message, which is not worth it for a few rows among many.
+_LEAST_SHARE = 0.02
+
+
+@dataclass(frozen=True)
+class _Kind:
+    """Sampled changes that are alike."""
+
+    upstream: str
+    schema_id: int
+    is_delete: bool
+    keys: list[str]
+    log: str
+    count: int
+    example: int
+    origin: dict[str, str | None]
+
+
+@dataclass
+class _Written:
+    table: CapturedTable
+    upstream: str
+    shapes: list[list[str]]
+    sighting: drift.Sighting
+    # Its typed rows, for the warning about local times.
+    select: str
+
+
+class PlainChanges:
+    def __init__(self, reading: Reading, db: "DuckDBPyConnection", writer: NormalizedWriter) -> None:
+        self._reading, self._db, self._writer = reading, db, writer
+        self.written: list[_Written] = []
+
+    def write(self, files: Sequence[RawFile]) -> list[RawFile]:
+        """Returns what is left of the files."""
+        import duckdb
+
+        self.written = []
+        self._db.execute("create or replace table plain (arrival bigint)")
+        try:
+            with self._writer.all_or_none():
+                for reader, kinds, delete in self._usual_kinds(files):
+                    self._write_table(files, reader, kinds, delete)
+        # The checking path finds the message that is to blame.
+        except (duckdb.DataError, duckdb.InvalidInputException, duckdb.OutOfMemoryException, UnicodeDecodeError):
+            self.written = []
+        for written in self.written:
+            self._reading.names.saw(written.table, written.upstream, written.shapes)
+        return self._left(files) if self.written else list(files)
+
+    def _usual_kinds(self, files: Sequence[RawFile]) -> Iterator[tuple[Reader, _Kind, _Kind | None]]:
+        """For each captured table, its commonest kind of change with a whole row, and its commonest delete."""
+        sample = some_of(files, range(_SAMPLE_MESSAGES))
+        [(name,)] = self._db.execute(f"select mode(format) from {raw_messages_sql(sample)}").fetchall()
+        if not (reader := self._reading.readers.get(name)):
+            return
+        changes = self._reading.changes_sql(sample, reader)
+        origin = ", ".join(f"{part} := {part}" for part in envelopes.ORIGIN_PARTS)
+        found = self._db.execute(
+            f"""select table_name, schema_id, op = 'd', json_keys(image) as keys, {positions.log_sql("position")},
+                    count(*) as count, min(arrival) as example, first(struct_pack({origin}))
+                from ({changes}) where op in ('c', 'u', 'd') and position is not null and keys is not null
+                group by all order by count desc, example"""
+        ).fetchall()
+        by_table, counts = defaultdict[str, list[_Kind]](list), Counter[str]()
+        for kind in (_Kind(*row) for row in found):
+            if table := self._reading.captured.get(kind.upstream.lower()):
+                by_table[table.name].append(kind)
+                counts[table.name] += kind.count
+        least = _LEAST_SHARE * sum(len(file.rows) for file in sample)
+        for name, kinds in by_table.items():
+            whole = next((kind for kind in kinds if not kind.is_delete), None)
+            if whole and counts[name] >= least:
+                alike = (k for k in kinds if (k.upstream, k.schema_id) == (whole.upstream, whole.schema_id))
+                yield reader, whole, next((kind for kind in alike if kind.is_delete), None)
+
+    def _write_table(self, files: Sequence[RawFile], reader: Reader, whole: _Kind, delete: _Kind | None) -> None:
+        table = self._reading.captured[whole.upstream.lower()]
+        fields = self._reading.schema_fields(self._db, files, reader, whole.example)
+        rows: RowReader = self._reading.row_reader(table, reader, fields, {0: whole.keys})
+        of_delete = delete.keys if delete else rows.key_fields()
+        rows = replace(rows, shapes={0: whole.keys, 1: of_delete})
+        if has_no_key(fields) or not rows.has_plain_shapes():
+            return
+        changes = self._reading.changes_sql(files, _for_log(reader, whole.log), may_be_of_sql(files, whole.upstream))
+        is_alike = f"""table_name = {literal(whole.upstream)} and schema_id = {whole.schema_id}
+            and op in ('c', 'u', 'd') and position is not null
+            and shape = if(op = 'd', hash([{literals(of_delete)}]), hash([{literals(whole.keys)}]))"""
+        select = rows.select_plain(changes, is_alike, envelopes.usual_origin_sql(whole.origin))
+        last: dict[bool, str] = {}
+
+        def note(paths: Sequence[Path]) -> None:
+            written = f"read_parquet([{literals(map(str, paths))}], hive_partitioning = false)"
+            self._db.execute(f"insert into plain select _cdc_arrival from {written}")
+            last.update(
+                self._db.execute(f"select _cdc_op = 'd', max(_cdc_position) from {written} group by 1").fetchall()
+            )
+
+        self._writer.write(table.staging, select, batch_of_sql(self._reading.context, files), inspect=note)
+        if last:
+            shapes = [keys for is_delete, keys in ((False, whole.keys), (True, of_delete)) if is_delete in last]
+            whole_rows = {f"{last[False]} 0": whole.keys} if False in last else {}
+            self.written.append(
+                _Written(table, whole.upstream, shapes, drift.Sighting(table, reader, whole_rows), select)
+            )
+
+    def _left(self, files: Sequence[RawFile]) -> list[RawFile]:
+        [(taken,)] = self._db.execute("select count(*) from plain").fetchall()
+        if taken == sum(len(file.rows) for file in files):
+            return []
+        bounds: list[Any] = [[file.first_arrival + end for end in (file.rows.start, file.rows.stop)] for file in files]
+        self._db.execute(
+            """create or replace table left_over as
+                select * from (select n, unnest(range(ends[1], ends[2])) as arrival
+                               from unnest(?::bigint[][]) with ordinality as files(ends, n))
+                anti join plain using (arrival)""",
+            [bounds],
+        )
+        found = self._db.execute("select n, min(arrival), max(arrival) from left_over group by n order by n").fetchall()
+        left = []
+        for n, first, last in found:
+            file = files[n - 1]
+            left.append(
+                replace(file, rows=range(first - file.first_arrival, last - file.first_arrival + 1), only="left_over")
+            )
+        return left
+
+
+def _for_log(reader: Reader, log: str) -> Reader:
+    """Without the fields that cannot matter to a streamed change which has a position in that kind of log."""
+    fields, unread = reader.log_fields, positions.LogFields()
+    if log == positions.POSTGRESQL:
+        fields = positions.LogFields(lsn=fields.lsn, sequence_text=fields.sequence_text)
+    elif log == positions.MYSQL:
+        fields = replace(fields, other_position=unread.other_position)
+    takes_carrier_order = reader.takes_carrier_order and log not in (positions.POSTGRESQL, positions.MYSQL)
+    return replace(
+        reader, log_fields=replace(fields, is_start_up=unread.is_start_up), takes_carrier_order=takes_carrier_order
+    )
