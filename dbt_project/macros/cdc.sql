@@ -6,10 +6,15 @@
     {%- set key_list = quoted_names(key) -%}
     select ranked.*
     from (
-        select
-            changes.*,
-            row_number() over (partition by {{ key_list }} order by _cdc_order desc, _cdc_arrival desc) as _cdc_age
-        from ({{ cdc_changes(table, key, columns) }}) as changes
+        select * from (
+            select
+                changes.*,
+                row_number() over (
+                    partition by {{ key_list }} order by {{ descending(['_cdc_order', '_cdc_arrival']) }}
+                ) as _cdc_age
+            from ({{ cdc_changes(table, key, columns) }}) as changes
+        ) as aged
+        where _cdc_age = 1
     ) as ranked
     left join ({{ cdc_cutoffs(table) }} and _cdc_op = 't') as truncated on ranked._cdc_origin = truncated._cdc_origin
     left join ({{ cdc_cutoffs(table) }} and _cdc_op = 'r') as copied on ranked._cdc_origin = copied._cdc_origin
@@ -19,10 +24,9 @@
         where _cdc_op = 'k'
         group by {{ key_list }}
     ) as set_aside on {{ cdc_same_key(key, 'ranked', 'set_aside') }}
-    where
-        ranked._cdc_age = 1
-        and ranked._cdc_op <> 'd'
-        and (
+    {#- As one condition it cannot be moved next to `_cdc_age = 1`, where it would bring DuckDB's sort back. #}
+    where case when ranked._cdc_op = 'd' then false else
+        (
             truncated._cdc_position is null
             or (
                 ranked._cdc_order >= truncated._cdc_position
@@ -38,6 +42,7 @@
             or ranked._cdc_seen_at > copied._cdc_seen_at
             or set_aside._cdc_position >= copied._cdc_position
         )
+    end
 {%- endmacro %}
 
 

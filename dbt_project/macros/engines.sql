@@ -5,11 +5,26 @@
 {%- endmacro %}
 
 {% macro default__utc_to_zone(utc_time, zone) -%}
-    (({{ utc_time }} at time zone 'UTC') at time zone {{ zone }})
+    (make_timestamptz(epoch_us({{ utc_time }})) at time zone {{ zone }})
 {%- endmacro %}
 
 {% macro redshift__utc_to_zone(utc_time, zone) -%}
     convert_timezone('UTC', {{ zone }}, {{ utc_time }})
+{%- endmacro %}
+
+
+{#- For an ORDER BY of columns that are never null. -#}
+{% macro descending(columns) -%}
+    {{ return(adapter.dispatch('descending')(columns)) }}
+{%- endmacro %}
+
+{#- With a single value to order by, DuckDB finds each key's first row without sorting. -#}
+{% macro default__descending(columns) -%}
+    ({{ columns | join(', ') }}) desc
+{%- endmacro %}
+
+{% macro redshift__descending(columns) -%}
+    {{ columns | join(' desc, ') }} desc
 {%- endmacro %}
 
 

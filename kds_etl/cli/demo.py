@@ -58,10 +58,10 @@ def _load_week(workspace: "Workspace", week: "Week") -> None:
     progress.say(f"Queued {queue_changes(workspace, week):,} Debezium changes, some repeated and out of order.")
     progress.announce_compile({"duckdb"})
     progress.intake(KDS_CDC)
-    with progress.launcher() as launcher:
+    with progress.launching() as launcher:
         progress.say("Running kds_cdc for each tenant: raw, normalized, staging, curated, published.")
-        launcher.finish_pending(workspace, KDS_CDC)
+        launcher.finish_pending(KDS_CDC)
         for day in week.days:
             progress.say(f"Running brink_pos for {BRINK_TENANT}, {day}, from a simulator on loopback.")
-            launcher.run(workspace, BRINK_POS, Partition(BRINK_POS.source_type, BRINK_TENANT, day), pull=True)
+            launcher.run_all(BRINK_POS, [Partition(BRINK_POS.source_type, BRINK_TENANT, day)], pull=True)
     progress.finish()

@@ -83,7 +83,7 @@ def replay(package_id: str | None, replace: bool, add: bool) -> None:
     progress = Progress(workspace)
     with progress.launching() as launcher:
         for source_type in sorted({package.source_type for package in packages}):
-            launcher.finish_pending(workspace, REGISTRY[source_type])
+            launcher.finish_pending(REGISTRY[source_type])
     progress.finish()
 
 

@@ -4,7 +4,6 @@ import time
 from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
 import click
 
@@ -18,9 +17,7 @@ from kds_etl.pipeline.recovery.planning import pending_partitions
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.plurals import counted
 from kds_etl.sources.registry import REGISTRY
-
-if TYPE_CHECKING:
-    from kds_etl.workers.launcher import Launcher, RunFailure
+from kds_etl.workers.launcher import Launcher
 
 
 class Progress:
@@ -33,29 +30,18 @@ class Progress:
         self._last_said = time.monotonic()
         self._failed = False
         self._adapter: Adapter | None = None
-
-    def launcher(self) -> "Launcher":
-        """It opens a workspace of its own, so that another thread can make it while intake runs."""
-        from kds_etl.workers.launcher import Launcher
-
-        return Launcher(
-            REGISTRY,
-            REGISTRY.open(self._workspace.root),
-            self._batch_done,
-            self._run_failed,
-            on_build=self._models_built,
-        )
+        self._launcher: Launcher | None = None
 
     @contextmanager
-    def launching(self, tenant_ids: Collection[str] | None = None) -> Iterator["Launcher"]:
+    def launching(self, tenant_ids: Collection[str] | None = None) -> Iterator[Launcher]:
         """Afterwards dbt builds the ordinary models of these tenants, or of all."""
-        with self.launcher() as launcher:
-            yield launcher
-            self.build_models(launcher, tenant_ids)
-
-    def build_models(self, launcher: "Launcher", tenant_ids: Collection[str] | None) -> None:
-        for reason in launcher.build_models(self._workspace, tenant_ids):
-            self.say(f"Warning: {reason}")
+        with Launcher(REGISTRY, self._workspace, self._batch_done, self.error) as self._launcher:
+            yield self._launcher
+            for tenant_id, obstacle in self._launcher.build_models(tenant_ids).items():
+                if obstacle:
+                    self.say(f"Warning ({tenant_id}): {obstacle}")
+                else:
+                    self.models_built(tenant_id)
 
     def intake(self, adapter: Adapter) -> None:
         self._adapter = adapter
@@ -106,6 +92,8 @@ class Progress:
         return f"Not yet up to date: {', '.join(tenant_ids)}. `{command}` does what still waits." if tenant_ids else ""
 
     def _receiving(self, report: IntakeReport) -> None:
+        if self._launcher and report.routed:
+            self._launcher.expect_work()
         if time.monotonic() > self._last_said + 2:
             self._last_said = time.monotonic()
             self.say(f"intake: {report.received:,} so far")
@@ -124,14 +112,10 @@ class Progress:
         for warning in result.warnings:
             self.say(f"Warning ({batch.tenant_id}): {warning}")
 
-    def _models_built(self, tenant_id: str, succeeded: bool) -> None:
+    def models_built(self, tenant_id: str) -> None:
         self._batches[DBT] += 1
         project = self._workspace.project(self._workspace.settings.tenant(tenant_id).engine)
-        if succeeded:
-            self.say(f"{tenant_id} dbt built {counted(len(project.ordinary.built), 'ordinary model')}")
+        self.say(f"{tenant_id} dbt built {counted(len(project.ordinary.built), 'ordinary model')}")
         for finding in load_build(self._workspace.ledger, tenant_id).current_findings(project):
             if not finding.is_error:
                 self.say(f"Warning ({tenant_id}): {finding.text}")
-
-    def _run_failed(self, failure: "RunFailure") -> None:
-        self.error(str(failure))

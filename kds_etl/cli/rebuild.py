@@ -32,14 +32,15 @@ def rebuild(source: str | None, tenant_id: str | None, models: tuple[str, ...]) 
             raise UsageError(f"{unknown[0]} is no incremental model. Those are: {', '.join(known) or 'none'}")
     progress = Progress(workspace)
     if models:
-        with progress.launcher() as launcher:
+        with progress.launching(()) as launcher:
             for tenant in chosen:
-                launcher.build(workspace, tenant.id, models)
+                if launcher.build(tenant.id, models):
+                    progress.models_built(tenant.id)
     else:
         with progress.launching({tenant.id for tenant in chosen}) as launcher:
             for adapter in [REGISTRY[source]] if source else REGISTRY:
                 tenants = [tenant for tenant in chosen if tenant.uses(adapter.source_type)]
                 for tenant in tenants:
                     request_rebuild(workspace, adapter.source_type, tenant)
-                launcher.finish_pending(workspace, adapter, {tenant.id for tenant in tenants})
+                launcher.finish_pending(adapter, {tenant.id for tenant in tenants})
     progress.finish()

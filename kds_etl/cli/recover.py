@@ -25,5 +25,5 @@ def recover(accept_gaps: bool) -> None:
     progress = Progress(workspace)
     with progress.launching() as launcher:
         for adapter in REGISTRY:
-            launcher.finish_pending(workspace, adapter)
+            launcher.finish_pending(adapter)
     progress.finish()

@@ -32,7 +32,7 @@ def rename_tenant(old_id: str, new_id: str) -> None:
     progress = Progress(workspace)
     with progress.launching({new.id}) as launcher:
         for adapter in (adapter for adapter in REGISTRY if new.uses(adapter.source_type)):
-            launcher.finish_pending(workspace, adapter, {new.id})
+            launcher.finish_pending(adapter, {new.id})
     if launcher.failures:
         progress.error(f"The data of {old_id} is kept until {new.id} has loaded. Then run this again.")
     elif list(removal.remove_tenant(workspace, old_id, ALL_SOURCE_TYPES)) or moved:

@@ -1,7 +1,7 @@
 """The `run` command."""
 
 import gc
-from concurrent.futures import ThreadPoolExecutor
+import sys
 from datetime import date
 
 import click
@@ -23,6 +23,8 @@ def run(source: str, tenant_id: str | None, dates: list[date] | None, reset: boo
     if not follow:
         # More objects than the imports and a run make, so that a short run never stops to collect.
         gc.set_threshold(500_000)
+        # While Dagster is imported beside them, the stages wait this long for Python after each statement.
+        sys.setswitchinterval(0.0005)
     from kds_etl.sources.registry import REGISTRY
 
     adapter, workspace = REGISTRY[source], open_workspace()
@@ -44,34 +46,29 @@ def run(source: str, tenant_id: str | None, dates: list[date] | None, reset: boo
 
         Worker(workspace, adapter, tenant_id, progress.say).follow()
         return
-    # Alembic keeps global state, so the ledger is migrated before Dagster can use that on its own storage.
-    _ = workspace.ledger
-    # Importing Dagster and opening its instance take one core, and so does much of intake.
-    with ThreadPoolExecutor(1) as background:
-        launching = background.submit(progress.launcher)
+    tenant_ids = {tenant.id for tenant in tenants}
+    with progress.launching(tenant_ids) as launcher:
         try:
             progress.intake(adapter)
         except (KdsEtlError, OSError) as error:
             if isinstance(error, UsageError):
                 raise
             progress.error(str(error))
-    progress.announce_compile({tenant.engine for tenant in tenants})
-    chosen: list[Partition] = []
-    for tenant in tenants:
-        if reset and not dates:
-            request_reprocessing(workspace, adapter, tenant, "--reset was given")
-        elif reset:
-            stored = workspace.ledger.checkpoints.business_dates(source, tenant.id)
-            chosen += [Partition(source, tenant.id, day) for day in stored if day in (dates or ())]
-        elif not adapter.intake:
-            chosen += [Partition(source, tenant.id, day) for day in dates or adapter.default_dates(workspace, tenant)]
-    with launching.result() as launcher:
-        launcher.tidy(workspace)
-        failed = launcher.run_all(workspace, adapter, chosen, pull=not reset, reset=reset)
+        progress.announce_compile({tenant.engine for tenant in tenants})
+        chosen: list[Partition] = []
+        for tenant in tenants:
+            if reset and not dates:
+                request_reprocessing(workspace, adapter, tenant, "--reset was given")
+            elif reset:
+                stored = workspace.ledger.checkpoints.business_dates(source, tenant.id)
+                chosen += [Partition(source, tenant.id, day) for day in stored if day in (dates or ())]
+            elif not adapter.intake:
+                chosen += [
+                    Partition(source, tenant.id, day) for day in dates or adapter.default_dates(workspace, tenant)
+                ]
+        failed = launcher.run_all(adapter, chosen, pull=not reset, reset=reset)
         # Asking Redshift wakes it, which an idle run from cron must not do.
-        depth = Depth.REDSHIFT if tenant_id else Depth.FILES
-        launcher.finish_pending(workspace, adapter, {tenant.id for tenant in tenants}, dates, failed, depth)
-        progress.build_models(launcher, {tenant.id for tenant in tenants})
+        launcher.finish_pending(adapter, tenant_ids, dates, failed, Depth.REDSHIFT if tenant_id else Depth.FILES)
     if not launcher.failures and (error_text := workspace.project(tenants[0].engine).error):
         progress.error(f"The dbt project does not compile:\n{error_text}")
     progress.finish()

@@ -29,5 +29,5 @@ def settle(tenant_id: str, remove: bool | None, table: str | None) -> None:
         click.echo(f"{'Removing' if remove else 'Keeping'} {counted(doubt.rows, 'row')} of {doubt.table}.")
     progress = Progress(workspace)
     with progress.launching({tenant.id}) as launcher:
-        launcher.finish_pending(workspace, REGISTRY[SOURCE], {tenant.id})
+        launcher.finish_pending(REGISTRY[SOURCE], {tenant.id})
     progress.finish()

@@ -44,5 +44,5 @@ def withdraw(names: tuple[str, ...], tenant_id: str | None) -> None:
         )
     progress = Progress(workspace)
     with progress.launching({tenant.id}) as launcher:
-        launcher.finish_pending(workspace, REGISTRY[SOURCE], {tenant.id})
+        launcher.finish_pending(REGISTRY[SOURCE], {tenant.id})
     progress.finish()

@@ -1,8 +1,8 @@
 """Batches, and the one transaction that records a stage's whole outcome."""
 
 import secrets
-from collections.abc import Mapping
-from dataclasses import asdict
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
 from datetime import date
 from typing import Any
 
@@ -27,6 +27,9 @@ from kds_etl.ledger.tables import (
     source_states,
 )
 
+_RECOVERY = "recovery"
+_WITHOUT_RUN = (batches.c.run_id.is_(None), batches.c.status != "running", batches.c.trigger != _RECOVERY)
+
 
 class Ledger:
     def __init__(self, engine: sa.Engine, locks: Locks) -> None:
@@ -49,6 +52,7 @@ class Ledger:
         requested_by: str,
         run_id: str | None = None,
         upstream_batch_id: str | None = None,
+        details: Mapping[str, Any] | None = None,
     ) -> Batch:
         now = utc_now()
         values = asdict(partition) | {
@@ -63,18 +67,18 @@ class Ledger:
             "status": "running",
             "started_at": now,
             "counts": {},
-            "details": {},
+            "details": dict(details or {}),
         }
         with self.engine.begin() as connection:
             return Batch(**connection.execute(batches.insert().returning(batches), values).mappings().one())
 
     def succeed(
         self, batch: Batch, details: Mapping[str, Any], done: Pass, state: dict[str, Any] | None = None
-    ) -> None:
+    ) -> Batch:
         total = sum(done.counts.values(), Counts())
         self.locks.confirm()
         with self.engine.begin() as connection:
-            self._finish(connection, batch, status="succeeded", counts=asdict(total), details=dict(details))
+            finished = self._finish(connection, batch, details, status="succeeded", counts=asdict(total))
             if done.new_raw:
                 self.checkpoints.add(connection, batch.source_type, batch.tenant_id, done.new_raw)
             if done.counts:
@@ -82,6 +86,7 @@ class Ledger:
                 self.packages.replace(connection, batch.stage, done)
             if state is not None:
                 self.states.write(connection, batch.source_type, batch.tenant_id, state)
+        return finished
 
     def adopt(self, source_type: str, tenant_id: str, raw: RawBatch, counts: Counts, **labels: str) -> None:
         """Records a raw batch that the lake has, unless it is known. `labels` are further fields of its batch."""
@@ -89,7 +94,7 @@ class Ledger:
         outcome = {"tenant_id": tenant_id, "status": "succeeded", "finished_at": now, "counts": asdict(counts)}
         outcome |= {"details": {"raw_batches": [raw.batch_id]}, "error": None}
         values = labels | {"batch_id": raw.batch_id, "source_type": source_type, "business_date": raw.business_date}
-        values |= {"stage": Stage.EXTRACT_RAW, "trigger": "recovery", "requested_by": "kds-etl", "started_at": now}
+        values |= {"stage": Stage.EXTRACT_RAW, "trigger": _RECOVERY, "requested_by": "kds-etl", "started_at": now}
         with self.engine.begin() as connection:
             if connection.scalar(sa.select(raw_batches.c.number).filter_by(batch_id=raw.batch_id)) is not None:
                 return
@@ -101,7 +106,7 @@ class Ledger:
 
     def fail(self, batch: Batch, error: str, details: Mapping[str, Any]) -> None:
         with self.engine.begin() as connection:
-            self._finish(connection, batch, status="failed", error=error, details=dict(details))
+            self._finish(connection, batch, details, status="failed", error=error)
 
     def with_running_batches(self) -> list[tuple[str, str]]:
         """Pairs of source and tenant."""
@@ -121,6 +126,23 @@ class Ledger:
         query = sa.select(batches).filter_by(tenant_id=tenant_id, **equal).order_by(batches.c.number.desc())
         with self.engine.connect() as connection:
             return [Batch(**row) for row in connection.execute(query.limit(last)).mappings()][::-1]
+
+    def without_run(self, source_type: str, tenant_id: str) -> list[Batch]:
+        """The finished batches that Dagster has not been told of, oldest first."""
+        query = sa.select(batches).filter_by(source_type=source_type, tenant_id=tenant_id).where(*_WITHOUT_RUN)
+        with self.engine.connect() as connection:
+            return sorted((Batch(**row) for row in connection.execute(query).mappings()), key=lambda b: b.number)
+
+    def tenants_without_run(self, source_type: str) -> list[str]:
+        query = sa.select(batches.c.tenant_id).filter_by(source_type=source_type).where(*_WITHOUT_RUN).distinct()
+        with self.engine.connect() as connection:
+            return list(connection.scalars(query))
+
+    def set_run(self, told: Sequence[Batch], run_id: str) -> None:
+        if told:
+            update = batches.update().where(batches.c.number == sa.bindparam("told")).values(run_id=run_id)
+            with self.engine.begin() as connection:
+                connection.execute(update, [{"told": batch.number} for batch in told])
 
     def hand_over(self, source_type: str, old_id: str, new_id: str) -> None:
         """Gives the old id's batches to the new, and forgets the rest, which the new id's journal now has."""
@@ -143,5 +165,7 @@ class Ledger:
         return sum(connection.execute(delete).rowcount for delete in deletes)
 
     @staticmethod
-    def _finish(connection: sa.Connection, batch: Batch, **values: Any) -> None:
-        connection.execute(batches.update().filter_by(number=batch.number).values(finished_at=utc_now(), **values))
+    def _finish(connection: sa.Connection, batch: Batch, details: Mapping[str, Any], **values: Any) -> Batch:
+        values |= {"finished_at": utc_now(), "details": {**batch.details, **details}}
+        connection.execute(batches.update().filter_by(number=batch.number), values)
+        return replace(batch, **values)

@@ -3,6 +3,7 @@
 import sqlalchemy as sa
 
 metadata = sa.MetaData()
+_NO_RUN = sa.text("run_id is null")
 
 
 class Message(sa.TypeDecorator[str]):
@@ -37,6 +38,7 @@ batches = sa.Table(
     sa.Column("error", Message),
     sa.Index("batches_by_tenant", "tenant_id", "source_type", "stage", "number"),
     sa.Index("batches_by_status", "status", "tenant_id", "source_type"),
+    sa.Index("batches_without_run", "source_type", "tenant_id", sqlite_where=_NO_RUN, postgresql_where=_NO_RUN),
     sqlite_autoincrement=True,
 )
 

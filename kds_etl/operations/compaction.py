@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 
 from kds_etl.lake import layout, packs
 from kds_etl.ledger.records import FailedPackage, utc_now
 from kds_etl.pipeline.workspace import Workspace
 
 _SMALL_BYTES = 4 << 20
+_LAST_RETENTION = ("workspace", "last_retention", "")
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,18 @@ def compact(workspace: Workspace, source_type: str, tenant_id: str, after_days: 
                 continue
             packs.pack(workspace.lake, folder, keys, ledger.locks.confirm)
         yield Packed(folder, len(keys))
+
+
+def note_retention(workspace: Workspace) -> None:
+    workspace.ledger.notes.put(*_LAST_RETENTION, utc_now().isoformat())
+
+
+def is_daily_retention_due(workspace: Workspace) -> bool:
+    """For a worker, which has no schedules. The first is due a day after it first asks."""
+    if not (last := workspace.ledger.notes.get(*_LAST_RETENTION)):
+        note_retention(workspace)
+        return False
+    return workspace.settings.retention.daily and utc_now() - datetime.fromisoformat(last) > timedelta(days=1)
 
 
 def _folders_with_small_files(workspace: Workspace, source_type: str, tenant_id: str) -> list[tuple[str, date]]:

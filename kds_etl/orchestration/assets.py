@@ -1,6 +1,5 @@
 """A source's assets and job, built from its adapter."""
 
-import time
 from collections.abc import Iterator
 from datetime import date
 from typing import Any
@@ -9,7 +8,6 @@ import dagster as dg
 
 from kds_etl.errors import KdsEtlError
 from kds_etl.identity import Stage
-from kds_etl.ledger.records import Partition
 from kds_etl.orchestration import stage_results
 from kds_etl.orchestration.checks import check_results, check_specs
 from kds_etl.orchestration.liveness import SOURCE_TAG, tag_as_ours
@@ -30,7 +28,7 @@ def source_assets(adapter: Adapter, tables: TableAssets, first_date: date) -> li
 
 
 def source_job(adapter: Adapter, assets: list[dg.AssetsDefinition]) -> Any:
-    """What sensors, schedules, the UI and the CLI all run."""
+    """What sensors, schedules and the UI run."""
     # Pushed input is the kind that people wait for, so it leaves the run queue ahead of backfills.
     priority = {"dagster/priority": "1"} if adapter.intake else {}
     return dg.define_asset_job(
@@ -58,31 +56,24 @@ def _stage_asset(
     ) -> Iterator[Result]:
         if not context.has_partition_key:
             raise dg.Failure("Choose one partition, a business date and a tenant, at the top left of the launchpad.")
-        partition, started = partition_of(adapter.source_type, context.partition_key), time.monotonic()
+        partition = partition_of(adapter.source_type, context.partition_key)
         tag_as_ours(context, {SOURCE_TAG: adapter.source_type})
         try:
             run = pipeline.partition_run(adapter, partition, curated_executor)
-            outcome = run.run(stage)
+            batches = [batch for batch, _ in run.run(stage)]
         except RolledBackError as error:
             yield from check_results(pipeline.workspace, run.project, adapter.source_type, stage, keys)
-            raise _failure(str(error), partition, executor=error.report.as_details()["targets"]) from None
+            raise stage_results.failure(str(error), partition, executor=error.report.as_details()["targets"]) from None
         except (KdsEtlError, OSError) as error:
-            raise _failure(str(error), partition) from None
+            raise stage_results.failure(str(error), partition) from None
         state = load_state(pipeline.workspace.ledger, partition.source_type, partition.tenant_id)
         for key in keys:
-            yield stage_results.materialization(stage, key, outcome, state, time.monotonic() - started)
+            yield dg.MaterializeResult(asset_key=key, metadata=stage_results.metadata(stage, key, batches, state))
         yield from check_results(pipeline.workspace, run.project, adapter.source_type, stage, keys)
         if run.errors and _is_last_of_run(context, stage):
-            raise _failure("\n".join(run.errors), partition)
+            raise stage_results.failure("\n".join(run.errors), partition)
 
     return run_stage
-
-
-def _failure(cause: str, partition: Partition, **metadata: Any) -> dg.Failure:
-    """An expected error names its cause and its cure, which the traceback of its origin would only bury."""
-    command = f"kds-etl run {partition.source_type} --tenant {partition.tenant_id} --date {partition.business_date}"
-    then = f"No input is lost. Once the cause is mended, press Re-execute or run `{command}`."
-    return dg.Failure(cause, metadata={"cause": cause, "then": then, **metadata})
 
 
 def _is_last_of_run(context: dg.AssetExecutionContext, stage: Stage) -> bool:

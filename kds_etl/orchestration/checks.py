@@ -78,6 +78,18 @@ def _result(key: dg.AssetKey, name: str, findings: Sequence[Finding]) -> dg.Asse
     )
 
 
+def as_evaluation(result: dg.AssetCheckResult) -> dg.AssetCheckEvaluation:
+    """For a result that no step of an asset yields."""
+    assert result.asset_key is not None
+    return dg.AssetCheckEvaluation(
+        result.asset_key,
+        str(result.check_name),
+        result.passed,
+        severity=result.severity,
+        description=result.description,
+    )
+
+
 def as_description(findings: Iterable[str]) -> str | None:
     """The UI reads it as Markdown, in which quoted input must not become a link, an image or a tag."""
     distinct = list(dict.fromkeys(findings))

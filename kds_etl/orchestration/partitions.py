@@ -14,8 +14,12 @@ TRIGGER_TAG = "kds_etl/trigger"
 REQUESTER_TAG = "kds_etl/requested_by"
 PULL_TAG = "kds_etl/pull"
 TENANT_TAG = "dagster/partition/tenant"
+# What Dagster sets on the run of a partition: its key, and each of its dimensions.
+PARTITION_TAGS = ("dagster/partition", TENANT_TAG, "dagster/partition/business_date")
 # One tenant and source. dagster.yaml lets one queued run of each go at a time.
 LANE_TAG = "kds_etl/lane"
+# On a report of only some stages.
+STAGES_TAG = "kds_etl/stages"
 # On a run of the oldest partition that the UI has: it also takes the work of older days.
 OLDER_DAYS_TAG = "kds_etl/older_days"
 # Dagster advises at most 100,000 for an asset. The rest is room for the days that pass until the next reload.

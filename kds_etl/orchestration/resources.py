@@ -1,6 +1,6 @@
 """The resources that assets and sensors use. Each reads `kds_etl.toml` anew, so a change needs no reload."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, Self, cast
@@ -13,10 +13,10 @@ from pydantic import Field, PrivateAttr
 from kds_etl.errors import UsageError
 from kds_etl.identity import Trigger
 from kds_etl.lake import Lake, open_lake
-from kds_etl.ledger.records import Batch, Partition
+from kds_etl.ledger.records import Partition
 from kds_etl.orchestration.liveness import marked_alive
 from kds_etl.orchestration.partitions import OLDER_DAYS_TAG, PULL_TAG, REQUESTER_TAG, TRIGGER_TAG
-from kds_etl.pipeline.adapter import Adapter, IntakeReport, IntakeRequest, StageResult
+from kds_etl.pipeline.adapter import Adapter, IntakeReport, IntakeRequest
 from kds_etl.pipeline.executor.transaction import CuratedExecutor
 from kds_etl.pipeline.intake.attempts import run_intake
 from kds_etl.pipeline.readers import read_rows, require_whole
@@ -25,8 +25,6 @@ from kds_etl.pipeline.runner import PartitionRun, RunRequest
 from kds_etl.pipeline.workspace import Workspace, current_root
 from kds_etl.sources.registry import REGISTRY
 from kds_etl.warehouse import Warehouse, duckdb_file, open_warehouse
-
-Observer = Callable[[Batch, StageResult], None]
 
 
 class Home:
@@ -105,20 +103,12 @@ class CuratedExecutorResource(CuratedExecutor, dg.ConfigurableResource[Any]):
     """Replaces curated targets, and runs their dbt tests, in one transaction."""
 
 
-class Listener:
-    """Told of each batch that succeeds in this process."""
-
-    def __init__(self, observe: Observer = lambda batch, result: None) -> None:
-        self.observe = observe
-
-
 class PipelineResource(WorkspaceResource):
     """What the assets of one run share: the workspace as it is when the run starts, and why the run was started."""
 
     force_reset: bool = Field(default=False, description="Rebuild the partition from raw, without calling the source.")
     lake: LakeResource
     warehouse: WarehouseResource
-    listener: dg.ResourceDependency[Listener]
 
     _workspace: Workspace = PrivateAttr()
     _request: RunRequest = PrivateAttr()
@@ -148,12 +138,11 @@ class PipelineResource(WorkspaceResource):
 
     def partition_run(self, adapter: Adapter, partition: Partition, executor: CuratedExecutor) -> PartitionRun:
         if partition not in self._runs:
-            observe = self.listener.observe
-            self._runs[partition] = PartitionRun(self._workspace, adapter, partition, self._request, executor, observe)
+            self._runs[partition] = PartitionRun(self._workspace, adapter, partition, self._request, executor)
         return self._runs[partition]
 
 
-def resources(root: Path, registry: Registry, listener: Listener | None = None) -> dict[str, Any]:
+def resources(root: Path, registry: Registry) -> dict[str, Any]:
     place: dict[str, Any] = {"home": Home(root, registry)}
     lake, warehouse = LakeResource(**place), WarehouseResource(**place)
     return {
@@ -162,5 +151,5 @@ def resources(root: Path, registry: Registry, listener: Listener | None = None) 
         "queue": QueueResource(**place),
         "duckdb": TenantDuckDBResource(**place),
         "curated_executor": CuratedExecutorResource(),
-        "pipeline": PipelineResource(**place, lake=lake, warehouse=warehouse, listener=listener or Listener()),
+        "pipeline": PipelineResource(**place, lake=lake, warehouse=warehouse),
     }

@@ -1,5 +1,6 @@
-"""Compacts the lake and prunes Dagster's history, for the CLI and for an optional daily schedule."""
+"""Compacts the lake and prunes Dagster's history, for the CLI and for a daily schedule."""
 
+import shutil
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -7,9 +8,9 @@ from pathlib import Path
 import dagster as dg
 
 from kds_etl.errors import KdsEtlError
-from kds_etl.operations.compaction import compact
+from kds_etl.operations.compaction import compact, note_retention
 from kds_etl.orchestration.liveness import SOURCE_TAG
-from kds_etl.orchestration.partitions import TENANT_TAG
+from kds_etl.orchestration.partitions import PARTITION_TAGS, STAGES_TAG, TENANT_TAG
 from kds_etl.pipeline.ordinary.last_build import DBT
 from kds_etl.pipeline.registry import Registry
 from kds_etl.pipeline.workspace import Workspace
@@ -32,6 +33,8 @@ def apply_retention(
 ) -> None:
     """A tenant that fails does not stop the others."""
     errors, files, folders = [], 0, 0
+    if not tenant_id:
+        note_retention(workspace)
     for tenant in [tenant_id] if tenant_id else workspace.settings.tenants:
         try:
             for adapter in registry:
@@ -51,14 +54,30 @@ def apply_retention(
 def delete_runs(
     instance: dg.DagsterInstance, source_types: Iterable[str], tenant_id: str | None, before: datetime | None = None
 ) -> int:
-    """Only our own finished runs: other jobs may share the instance."""
+    """Only our own finished runs: other jobs may share the instance.
+
+    With `before`, each partition keeps its newest runs, since deleting a run deletes its materializations.
+    """
     tags = {SOURCE_TAG: [*source_types, DBT]} | ({TENANT_TAG: [tenant_id]} if tenant_id else {})
-    chosen, deleted = dg.RunsFilter(statuses=_FINISHED, tags=tags, created_before=before), 0
-    while run_ids := instance.get_run_ids(chosen, limit=_RUNS_AT_ONCE):
-        for run_id in run_ids:
-            instance.delete_run(run_id)
-        deleted += len(run_ids)
-    return deleted
+    chosen, seen, doomed, cursor = dg.RunsFilter(statuses=_FINISHED, tags=tags), set(), [], None
+    while records := instance.get_run_records(chosen, limit=_RUNS_AT_ONCE, cursor=cursor):
+        for record in records:
+            run = record.dagster_run
+            # A failed run, or one of a few assets, does not stand in for a whole one that succeeded.
+            work = (run.job_name, run.tags[SOURCE_TAG], run.tags.get(PARTITION_TAGS[0]), run.is_success)
+            work_and_assets = (*work, frozenset(run.asset_selection or ()), run.tags.get(STAGES_TAG))
+            if not before or (record.create_timestamp < before and work_and_assets in seen):
+                doomed.append(run.run_id)
+            seen.add(work_and_assets)
+        cursor = records[-1].dagster_run.run_id
+    home = Path(instance.root_directory)
+    for run_id in doomed:
+        instance.delete_run(run_id)
+        # Dagster empties a run's own SQLite file, and leaves it and the run's logs.
+        for suffix in ("", "-wal", "-shm"):
+            (home / "history" / "runs" / f"{run_id}.db{suffix}").unlink(missing_ok=True)
+        shutil.rmtree(home / "storage" / run_id, ignore_errors=True)
+    return len(doomed)
 
 
 def retention_schedule(root: Path, registry: Registry, policy: Retention) -> dg.ScheduleDefinition:

@@ -10,7 +10,7 @@ import dagster as dg
 from kds_etl.identity import Stage
 from kds_etl.ledger.records import fingerprint
 from kds_etl.operations.status import Status, all_status
-from kds_etl.orchestration.checks import as_description, check_results, ordinary_check_results
+from kds_etl.orchestration.checks import as_description, as_evaluation, check_results, ordinary_check_results
 from kds_etl.orchestration.liveness import UNFINISHED
 from kds_etl.orchestration.ordinary_models import ordinary_keys
 from kds_etl.orchestration.schedules import tenant_labels
@@ -78,11 +78,7 @@ def _sensor(root: Path, registry: Registry) -> dg.SensorDefinition:
 
 def _changed(instance: dg.DagsterInstance, results: Sequence[dg.AssetCheckResult]) -> Iterator[dg.AssetCheckEvaluation]:
     """Compared with what the UI shows, since runs report checks too, and a failed run leaves its own as skipped."""
-    evaluations = [
-        dg.AssetCheckEvaluation(r.asset_key, r.check_name, r.passed, severity=r.severity, description=r.description)
-        for r in results
-        if r.asset_key and r.check_name
-    ]
+    evaluations = list(map(as_evaluation, results))
     shown = instance.event_log_storage.get_latest_asset_check_execution_by_key([e.asset_check_key for e in evaluations])
     newest = instance.get_latest_materialization_events({evaluation.asset_key for evaluation in evaluations})
     going = set(instance.get_run_ids(dg.RunsFilter(statuses=UNFINISHED)))

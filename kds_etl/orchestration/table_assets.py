@@ -30,10 +30,10 @@ def accept_previews() -> None:
 
 
 class TableAssets:
-    def __init__(self, project: Project, engines: Collection[str] = (), *, documented: bool = True) -> None:
-        """`engines` are the tenants' kinds of warehouse. A run's own process has no use for documentation."""
+    def __init__(self, project: Project, engines: Collection[str] = ()) -> None:
+        """`engines` are the tenants' kinds of warehouse."""
         accept_previews()
-        self.project, self._engines, self._documented = project, set(engines) or {"duckdb"}, documented
+        self.project, self._engines = project, set(engines) or {"duckdb"}
         self._assets: dict[str, Described] = {}
         if project.folder:
             path = project.folder / f"assets-{_translator_version()}.json"
@@ -45,16 +45,12 @@ class TableAssets:
 
     def spec(self, relation: str) -> dg.AssetSpec:
         asset, every_date = self._assets[relation], dg.AllPartitionMapping()
-        spec = dg.AssetSpec(
+        return dg.AssetSpec(
             asset_key(relation),
             deps=[dg.AssetDep(key, partition_mapping=every_date if is_all else None) for key, is_all in asset["deps"]],
             group_name=asset["group"],
             code_version=asset["code_version"],
             is_virtual=any(view.relation == relation for view in self.project.views),
-        )
-        if not self._documented:
-            return spec
-        return spec.replace_attributes(
             description=asset["description"],
             kinds={*asset["kinds"], *self._engines},
             owners=asset["owners"],

@@ -12,7 +12,7 @@ from kds_etl.pipeline.recovery.apply import apply, note_manifest
 from kds_etl.pipeline.recovery.assess import assess
 from kds_etl.pipeline.recovery.journal import Entry, Journal, Manifest
 from kds_etl.pipeline.recovery.observe import Observed
-from kds_etl.pipeline.recovery.restore_detection import StaleWarehouseError, file_signature
+from kds_etl.pipeline.recovery.restore_detection import StaleWarehouseError
 from kds_etl.pipeline.recovery.state import FailingTest, Phase, Stamp, changing_state
 
 _ENDS_OF_PHASES = {
@@ -21,7 +21,7 @@ _ENDS_OF_PHASES = {
 }
 
 
-def record_success(adapter: Adapter, context: StageContext, result: StageResult) -> None:
+def record_success(adapter: Adapter, context: StageContext, result: StageResult) -> Batch:
     batch, state, ledger = context.batch, context.state, context.workspace.ledger
     stage, consumed = Stage(batch.stage), context.raw_batch_ids
     for item in result.set_aside:
@@ -33,7 +33,7 @@ def record_success(adapter: Adapter, context: StageContext, result: StageResult)
         raw, consumed = _write_manifest(adapter, context, result, packages), [batch.batch_id]
     if stage in Stage.NORMALIZE_LOAD.later:
         state.stamp = state.stamps.get(state.source_type, Stamp())
-        state.file = file_signature(context.workspace, context.tenant)
+        state.file = None
     backoff.record_warnings(state, stage, result.warnings)
     if result.errors:
         backoff.record_failure(state, stage, batch.business_date, "\n".join(result.errors), is_incomplete=True)
@@ -46,11 +46,17 @@ def record_success(adapter: Adapter, context: StageContext, result: StageResult)
         state.phase, state.tables, state.is_refilling = next_phase, None, False
     elif state.phase == Phase.REPROCESSING and stage.earlier:
         result.details["left"] = ledger.checkpoints.count(*state.scope, next_stage=stage) - len(consumed)
-    summary = {"raw_batches": consumed, "rows": result.rows, "warnings": result.warnings, "errors": result.errors}
+    summary: dict[str, object] = {
+        "raw_batches": consumed,
+        "rows": result.rows,
+        "warnings": result.warnings,
+        "errors": result.errors,
+    }
+    summary["files"] = len(result.raw_files)
     details = {name: value for name, value in summary.items() if value} | result.details
     counts = {raw_batch_id: result.counts[raw_batch_id] for raw_batch_id in consumed}
     done = Pass(counts, packages, raw, dict(result.table_counts), result.only_tables, covers)
-    ledger.succeed(batch, details, done, state.as_stored())
+    return ledger.succeed(batch, details, done, state.as_stored())
 
 
 def record_failure(context: StageContext, error: BaseException) -> None:

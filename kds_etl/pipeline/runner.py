@@ -1,6 +1,7 @@
 """Runs one stage of one partition: takes the lock, splits the work into batches and records each in the ledger."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import date
 from typing import TypeVar
@@ -16,11 +17,14 @@ from kds_etl.pipeline.recovery import backoff, lost_raw
 from kds_etl.pipeline.recovery.actions import Redo
 from kds_etl.pipeline.recovery.apply import apply
 from kds_etl.pipeline.recovery.planning import nearest_partition_date
+from kds_etl.pipeline.recovery.restore_detection import file_signature
 from kds_etl.pipeline.recovery.start import end_abandoned, recover, write_first_journals
 from kds_etl.pipeline.recovery.state import Phase, SourceState, changing_state, load_state, save_state
 from kds_etl.pipeline.recovery.versions import current_versions
 from kds_etl.pipeline.workspace import Workspace
 
+# In the details of a batch that was run by the partition of another date.
+PARTITION_DATE = "partition_date"
 _RAW_BATCHES_PER_PIECE = 500
 Sized = TypeVar("Sized", inbox.Arrival, RawBatch)
 Outcome = tuple[Batch, StageResult]
@@ -62,6 +66,8 @@ class PartitionRun:
         self._rewind_to = Stage.NORMALIZE_LOAD if self.request.reset else None
         self._days = {self.partition.business_date}
         self._has_started = False
+        # Whether a batch has read the warehouse's stamps since its file was last noted.
+        self._has_stamps = False
         # Parts that failed while the rest loaded. Whoever runs the last stage ends the run as failed.
         self.errors: list[str] = []
         write_first_journals(self.workspace)
@@ -70,18 +76,30 @@ class PartitionRun:
         """The batches that the stage ran, which are none if nothing waited for it."""
         with self.workspace.source_lock(*self._scope):
             self._start(stage)
-            if rewind_to := self._rewind_to or (stage if self.request.recompute and stage.earlier else None):
-                apply(self.workspace, self._state, Redo(rewind_to, day=self.partition.business_date))
-                self._rewind_to = None
-            outcomes = list(self._extract() if stage == Stage.EXTRACT_RAW else self._consume(stage))
-            if stage == Stage.CURATED_TO_S3:
-                self._finish()
+            outcomes = self._run(stage)
+            self._save_if_changed(is_last=stage == Stage.CURATED_TO_S3)
             return outcomes
 
-    def _start(self, stage: Stage) -> None:
-        try:
-            if not self.project.staging_of(self.adapter.source_type) and stage != Stage.EXTRACT_RAW:
+    def run_all(self) -> None:
+        """As `run` for each stage, but it takes the lock and opens the warehouse only once."""
+        with self.workspace.source_lock(*self._scope):
+            self._start(Stage.EXTRACT_RAW)
+            with self.workspace.keeping_warehouse(self._tenant):
+                for stage in Stage:
+                    self._run(stage)
+            self._save_if_changed(is_last=True)
+
+    def _run(self, stage: Stage) -> list[Outcome]:
+        if not self.project.staging_of(self.adapter.source_type) and stage != Stage.EXTRACT_RAW:
+            with self._failing_as_start():
                 self.project.require_compiled()
+        if rewind_to := self._rewind_to or (stage if self.request.recompute and stage.earlier else None):
+            apply(self.workspace, self._state, Redo(rewind_to, day=self.partition.business_date))
+            self._rewind_to = None
+        return list(self._extract() if stage == Stage.EXTRACT_RAW else self._consume(stage))
+
+    def _start(self, stage: Stage) -> None:
+        with self._failing_as_start():
             end_abandoned(self.workspace, *self._scope)
             self._state: SourceState = load_state(self._ledger, *self._scope)
             # Between two stages, a run with other settings may have had the lock.
@@ -89,6 +107,11 @@ class PartitionRun:
                 is_pull = self.request.pull and not self.adapter.intake
                 self._state = recover(self.workspace, self.adapter, self._tenant, self.project, is_pull=is_pull)
             self._has_started = True
+
+    @contextmanager
+    def _failing_as_start(self) -> Iterator[None]:
+        try:
+            yield
         except Exception as error:
             with changing_state(self._ledger, *self._scope) as state:
                 backoff.record_failure(state, backoff.START, self.partition.business_date, error, self._versions)
@@ -165,6 +188,7 @@ class PartitionRun:
             requested_by=request.requested_by,
             run_id=request.run_id,
             upstream_batch_id=self._checkpoints.newest_batch(ids, stage.earlier[-1]) if ids else None,
+            details={} if day == self.partition.business_date else {PARTITION_DATE: str(self.partition.business_date)},
         )
         context = StageContext(
             workspace=self.workspace,
@@ -183,7 +207,7 @@ class PartitionRun:
             if stage in (Stage.NORMALIZE_LOAD, Stage.LOAD_TO_STAGING):
                 packs.unpack(context.lake, layout.normalized_day(*self._scope, day))
             result = (work or self.adapter.stages[stage])(context)
-            record_success(self.adapter, context, result)
+            batch = record_success(self.adapter, context, result)
         except BaseException as error:
             may_lack_raw = stage == Stage.NORMALIZE_LOAD and not work and isinstance(error, FileNotFoundError)
             if not (lost := lost_raw.without_files(self.workspace, raw_batches) if may_lack_raw else []):
@@ -193,13 +217,24 @@ class PartitionRun:
             self._state.lost_raw[day] = sorted({*self._state.lost_raw.get(day, ()), *(raw.batch_id for raw in lost)})
             return self._run_batch(stage, day, raw_batches=lost, work=lost_raw.carry_over)
         self.errors += result.errors
+        self._has_stamps |= stage in Stage.NORMALIZE_LOAD.later
         self.observe(batch, result)
         return batch, result
+
+    def _save_if_changed(self, *, is_last: bool) -> None:
+        state = self._state
+        before = (list(state.failures), state.file)
+        if self._has_stamps:
+            # Only now, since closing the warehouse writes to its file.
+            state.file, self._has_stamps = file_signature(self.workspace, self._tenant), False
+        if is_last:
+            self._finish()
+        if (state.failures, state.file) != before:
+            save_state(self._ledger, state)
 
     def _finish(self) -> None:
         """Checks the counts of each day that this run has worked on, and clears the failures whose work is done."""
         state = self._state
-        before = list(state.failures)
         backoff.clear_failures(state, backoff.START)
         for day in sorted(self._days - state.lost_raw.keys()):
             counts = self._checkpoints.reconciliation(replace(self.partition, business_date=day))
@@ -212,8 +247,6 @@ class PartitionRun:
             waiting = {item.partition.business_date for item in self._checkpoints.waiting(*self._scope)}
             waiting |= {a.partition.business_date for a in inbox.arrivals(self.workspace.lake, *self._scope)}
             state.failures = [f for f in state.failures if f.is_incomplete or f.day in waiting]
-        if state.failures != before:
-            save_state(self._ledger, state)
 
 
 def _pieces(items: Sequence[Sized], most: int) -> Iterator[list[Sized]]:

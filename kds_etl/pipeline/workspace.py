@@ -1,6 +1,7 @@
 """A workspace's settings and the services that they name, each opened when first used."""
 
 import os
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from functools import cached_property
@@ -13,6 +14,7 @@ from kds_etl.ledger import Ledger, open_ledger
 from kds_etl.private_files import make_private
 from kds_etl.settings.models import Settings, Tenant
 from kds_etl.warehouse import Warehouse, open_warehouse
+from kds_etl.warehouse.kept import KeptWarehouse
 
 
 def current_root() -> Path:
@@ -37,6 +39,7 @@ class Workspace:
         self.dbt_dir = root / "dbt_project"
         self.compiler = Compiler(self.dbt_dir, self.data / "compiled")
         self._projects: dict[str, Project] = {}
+        self._kept: dict[tuple[int, str], KeptWarehouse] = {}
 
     @cached_property
     def lake(self) -> Lake:
@@ -61,6 +64,25 @@ class Workspace:
 
     @contextmanager
     def warehouse(self, tenant: Tenant, *, read_only: bool = False, wait: bool = True) -> Iterator[Warehouse]:
+        if (kept := self._kept.get((threading.get_ident(), tenant.id))) and (kept.warehouse or not read_only):
+            with kept.session(lambda: self._locked_warehouse(tenant, read_only=False, wait=wait)) as opened:
+                yield opened
+        else:
+            with self._locked_warehouse(tenant, read_only=read_only, wait=wait) as opened:
+                yield opened
+
+    @contextmanager
+    def keeping_warehouse(self, tenant: Tenant) -> Iterator[None]:
+        """Once this thread has opened it, it stays open for the block. The caller holds its source's lock."""
+        key = (threading.get_ident(), tenant.id)
+        with closing(self._kept.setdefault(key, KeptWarehouse())):
+            try:
+                yield
+            finally:
+                del self._kept[key]
+
+    @contextmanager
+    def _locked_warehouse(self, tenant: Tenant, *, read_only: bool, wait: bool) -> Iterator[Warehouse]:
         # DuckDB admits one process. Redshift gives each reader a snapshot.
         is_shared = read_only and tenant.engine == "redshift"
         lock = nullcontext() if is_shared else self.warehouse_lock(tenant.id, wait=wait)

@@ -4,7 +4,7 @@ import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, get_args
 
@@ -30,7 +30,7 @@ def load_settings(root: Path, sources: tuple[SourceSections, ...]) -> Settings:
     path = root / SETTINGS_FILE
     model = _settings_model(sources)
     try:
-        return model.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        return _parsed(model, path.read_text(encoding="utf-8-sig"))
     except FileNotFoundError:
         raise UsageError(
             f"{root} is not a workspace: it has no {SETTINGS_FILE}. Make one with `kds-etl init DIR`, "
@@ -43,6 +43,12 @@ def load_settings(root: Path, sources: tuple[SourceSections, ...]) -> Settings:
     except ValidationError as error:
         faults = "\n".join(f"  {_describe(fault, model)}" for fault in error.errors())
         raise UsageError(f"{path} has wrong settings:\n{faults}") from None
+
+
+@lru_cache(maxsize=1)
+def _parsed(model: type[Settings], text: str) -> Settings:
+    """Workers read the file for every batch."""
+    return model.model_validate(tomllib.loads(text))
 
 
 @cache

@@ -68,9 +68,9 @@ class Redshift(Section):
 
 
 class Retention(Section):
-    """`[retention]`: what `kds-etl compact` does, and when Dagster does the same."""
+    """`[retention]`: what `kds-etl compact` does, and whether the daemon and `--follow` do the same each day."""
 
     compact_after_days: int = Field(default=2, ge=1)
     # Unset, every run is kept.
     keep_runs_days: int | None = Field(default=None, ge=1)
-    daily: bool = False
+    daily: bool = True

@@ -75,6 +75,9 @@ class Warehouse(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
+    def new_session(self) -> None:  # noqa: B027
+        """Frees what temporary tables hold in this process, for a caller that keeps it open between stages."""
+
     def sql_schema(self, relation: str) -> str:
         return quote(relation.partition(".")[0])
 

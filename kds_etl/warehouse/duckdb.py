@@ -3,7 +3,7 @@
 import re
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from datetime import date
 from functools import partial
 from itertools import chain
@@ -14,12 +14,13 @@ import duckdb
 
 from kds_etl.lake import Lake
 from kds_etl.warehouse.base import Described, Parameters, SqlError, T, Warehouse, WarehouseUnavailableError
-from kds_etl.warehouse.local import connect
+from kds_etl.warehouse.local import attached, connect, session
 from kds_etl.warehouse.sql import Column, casts, fill, literal, literals
 
 LOCK_WAIT_SECONDS = 10
 # Below DuckDB's limit of 100 open partitions, past which it would split a day over several files.
-_DAYS_PER_EXPORT = 64
+_DAYS_PER_EXPORT, _FEW_DAYS = 64, 8
+_SEARCH_PATH = "warehouse.main"
 # Half of DuckDB's default. A checkpoint rewrites the groups that a load left part full, on one thread.
 _ROW_GROUP = 61_440
 _PARQUET = "format parquet, compression zstd, compression_level 1"
@@ -31,11 +32,13 @@ _WIDER_LIMITS = ("set threads = 1; set memory_limit = '2GB'", "reset memory_limi
 class DuckDbWarehouse(Warehouse):
     def __init__(self, path: Path, lake: Lake, *, read_only: bool = False) -> None:
         self._lake = lake
-        self._attached = ExitStack()
+        # What lasts as long as the warehouse is open, and what one session reads.
+        self._open, self._attached = ExitStack(), ExitStack()
         with _explained():
             if not path.exists():
                 _create(path)
-            self._connection = _connect_when_free(path, read_only)
+            self._instance = _connect_when_free(path, read_only, self._open)
+            self._connection = self._instance if read_only else session(self._instance, _SEARCH_PATH)
             if read_only:
                 # A query must not read another tenant's files, or write any.
                 self._connection.execute("set enable_external_access = false; set lock_configuration = true")
@@ -126,24 +129,39 @@ class DuckDbWarehouse(Warehouse):
         days, written = sorted(keys, key=str), {}
         for start in range(0, len(days), _DAYS_PER_EXPORT):
             chosen = days[start : start + _DAYS_PER_EXPORT]
-            conditions = ["service_date is null"] if None in chosen else []
-            if dated := [str(day) for day in chosen if day]:
-                conditions.append(f"service_date in ({literals(dated)})")
             with self._lake.scratch() as folder:
-                copy = (
-                    f"copy (select * from {table} where {' or '.join(conditions)}) to {literal(str(folder))} "
-                    f"({_PARQUET}, partition_by (service_date), write_partition_columns, return_stats, overwrite)"
-                )
-                for path, rows, *_ in self._with_room(partial(self.query, copy)):
-                    day = {str(day): day for day in chosen}.get(Path(path).parent.name.partition("=")[2])
-                    if day in written:
-                        raise SqlError(f"DuckDB split {day} of {table} over several files.")
-                    self._lake.put_file(keys[day], Path(path))
+                for day, (path, rows) in self._copy_days(table, chosen, folder).items():
+                    self._lake.put_file(keys[day], path)
                     written[day] = rows
         return written
 
-    def close(self) -> None:
+    def _copy_days(self, table: str, days: list[date | None], folder: Path) -> dict[date | None, tuple[Path, int]]:
+        def copy(chosen: list[date | None], target: Path, options: str) -> list[tuple[Any, ...]]:
+            conditions = ["service_date is null"] if None in chosen else []
+            if dated := [str(day) for day in chosen if day]:
+                conditions.append(f"service_date in ({literals(dated)})")
+            sql = f"copy (select * from {table} where {' or '.join(conditions)}) to {literal(str(target))}"
+            return self._with_room(partial(self.query, f"{sql} ({_PARQUET}, return_stats{options})"))
+
+        # A statement for each day is a third quicker for each row, and slower for each file.
+        if len(days) <= _FEW_DAYS:
+            found = {day: copy([day], folder / str(day), "")[0] for day in days}
+            return {day: (Path(path), rows) for day, (path, rows, *_) in found.items() if rows}
+        written: dict[date | None, tuple[Path, int]] = {}
+        for path, rows, *_ in copy(days, folder, ", partition_by (service_date), write_partition_columns, overwrite"):
+            day = {str(day): day for day in days}.get(Path(path).parent.name.partition("=")[2])
+            if day in written:
+                raise SqlError(f"DuckDB split {day} of {table} over several files.")
+            written[day] = Path(path), rows
+        return written
+
+    def new_session(self) -> None:
         with self._attached, _explained():
+            self._connection.close()
+            self._connection = session(self._instance, _SEARCH_PATH)
+
+    def close(self) -> None:
+        with _explained(), self._open, self._attached:
             self._connection.close()
 
 
@@ -158,12 +176,15 @@ def _create(path: Path) -> None:
     new.rename(path)
 
 
-def _connect_when_free(path: Path, read_only: bool) -> duckdb.DuckDBPyConnection:
+def _connect_when_free(path: Path, read_only: bool, stack: ExitStack) -> duckdb.DuckDBPyConnection:
     """Our own processes take turns, but a person's DuckDB client may have the file open."""
     deadline = time.monotonic() + LOCK_WAIT_SECONDS
     while True:
         try:
-            return connect(path, read_only=True) if read_only else _connect_to_write(path)
+            if read_only:
+                return stack.enter_context(closing(connect(path, read_only=True)))
+            spill_to, options = path.with_name(f"{path.name}.tmp"), f"(row_group_size {_ROW_GROUP})"
+            return stack.enter_context(attached("warehouse", str(path), spill_to, options))
         except duckdb.Error as error:
             if "Could not set lock" not in str(error):
                 raise WarehouseUnavailableError(
@@ -174,16 +195,6 @@ def _connect_when_free(path: Path, read_only: bool) -> duckdb.DuckDBPyConnection
                     f"Another program has locked {path}. Close it, and use `kds-etl query` to read. {error}"
                 ) from None
             time.sleep(0.2)
-
-
-def _connect_to_write(path: Path) -> duckdb.DuckDBPyConnection:
-    """Attached, since only that can set the size of row groups."""
-    with ExitStack() as on_failure:
-        connection = connect(":memory:", spill_to=path.with_name(f"{path.name}.tmp"))
-        on_failure.callback(connection.close)
-        connection.execute(f"attach {literal(str(path))} as warehouse (row_group_size {_ROW_GROUP}); use warehouse")
-        on_failure.pop_all()
-    return connection
 
 
 @contextmanager

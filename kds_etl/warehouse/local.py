@@ -1,36 +1,114 @@
 """DuckDB connections with the settings that every use needs."""
 
+import os
+import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kds_etl.lake import Lake
+from kds_etl.warehouse.sql import literal
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 # DuckDB spills to disk beyond this. It needs a share for each thread, so larger machines get more.
 _MEGABYTES_PER_THREAD = 320
+# Starting DuckDB is much of a small batch's cost. After longer work it is nothing, and closing frees the memory.
+_KEPT_IF_DONE_IN_SECONDS = 1
+_SESSION = "set timezone = 'UTC'; set enable_progress_bar = false"
 
 
-def connect(database: Path | str, *, read_only: bool = False, spill_to: Path | None = None) -> "DuckDBPyConnection":
+@dataclass
+class _Instance:
+    root: "DuckDBPyConnection"
+    macros: set[str] = field(default_factory=set)
+
+
+_idle: list[_Instance] = []
+_of_parent: list[_Instance] = []
+
+
+def _forget_instances() -> None:
+    """A forked child lacks their threads, so it can neither use nor close them."""
+    _of_parent.extend(_idle)
+    _idle.clear()
+
+
+os.register_at_fork(after_in_child=_forget_instances)
+
+
+def connect(database: Path | str, *, read_only: bool = False) -> "DuckDBPyConnection":
     import duckdb
 
-    config: dict[str, str | bool | int | float | list[str]] = {"autoinstall_known_extensions": False}
-    if spill_to:
-        config["temp_directory"] = str(spill_to)
-    connection = duckdb.connect(database, read_only=read_only, config=config)
-    [(threads,)] = connection.execute("select current_setting('threads')").fetchall()
-    connection.execute(
-        f"set memory_limit = '{max(threads, 2) * _MEGABYTES_PER_THREAD}MB'; set timezone = 'UTC'; "
-        "set enable_progress_bar = false; set preserve_insertion_order = false"
-    )
+    connection = duckdb.connect(database, read_only=read_only, config={"autoinstall_known_extensions": False})
+    connection.execute(_SESSION)
+    _set_limits(connection)
     return connection
 
 
+def _set_limits(connection: "DuckDBPyConnection") -> None:
+    [(threads,)] = connection.execute("reset threads; select current_setting('threads')").fetchall()
+    # Trying those two on every column costs a tenth of a large insert, and they seldom win.
+    connection.execute(
+        f"set memory_limit = '{max(threads, 2) * _MEGABYTES_PER_THREAD}MB'; set preserve_insertion_order = false; "
+        "set disabled_compression_methods = 'rle,zstd'; set enable_external_file_cache = false"
+    )
+
+
+def session(connection: "DuckDBPyConnection", search_path: str) -> "DuckDBPyConnection":
+    """Another connection to the same instance. Its temporary tables end with it."""
+    cursor = connection.cursor()
+    cursor.execute(f"{_SESSION}; set search_path = {literal(search_path)}")
+    return cursor
+
+
 @contextmanager
-def workbench(lake: Lake) -> Iterator["DuckDBPyConnection"]:
-    """An empty database for bulk work outside the warehouse."""
-    with lake.scratch() as folder, closing(connect(":memory:", spill_to=folder)) as connection:
+def attached(
+    name: str, database: str, spill_to: Path, options: str = "", macros: str = ""
+) -> Iterator["DuckDBPyConnection"]:
+    """An instance that has only this database, besides `macros` in `memory`. Leaving frees its file."""
+    import duckdb
+
+    instance, started = _take_instance(spill_to), time.monotonic()
+    is_sound = False
+    try:
+        if macros and macros not in instance.macros:
+            instance.root.execute(macros)
+            instance.macros.add(macros)
+        instance.root.execute(f"attach {literal(database)} as {name} {options}")
+        yield instance.root
+        instance.root.execute(f"detach {name}")
+        is_sound = time.monotonic() - started < _KEPT_IF_DONE_IN_SECONDS
+    finally:
+        if is_sound:
+            _idle.append(instance)
+        else:
+            with suppress(duckdb.Error):
+                instance.root.close()
+
+
+def _take_instance(spill_to: Path) -> _Instance:
+    import duckdb
+
+    spill = f"set temp_directory = {literal(str(spill_to))}"
+    # One that has spilled cannot change its folder.
+    with suppress(IndexError, duckdb.Error):
+        instance = _idle.pop()
+        instance.root.execute(spill)
+        _set_limits(instance.root)
+        return instance
+    return _Instance(connect(":memory:").execute(spill))
+
+
+@contextmanager
+def workbench(lake: Lake, macros: str = "") -> Iterator["DuckDBPyConnection"]:
+    """An empty database for bulk work outside the warehouse. `macros` is a script that creates some."""
+    with (
+        lake.scratch() as folder,
+        attached("bench", ":memory:", folder, macros=macros) as instance,
+        closing(session(instance, "bench.main,memory.main")) as connection,
+    ):
         yield connection

@@ -2,9 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from functools import cache
-from typing import TYPE_CHECKING
+from contextlib import contextmanager
 
 from kds_etl.errors import KdsEtlError
 from kds_etl.identity import Trigger
@@ -14,9 +12,7 @@ from kds_etl.pipeline.recovery.planning import pending_partitions
 from kds_etl.pipeline.registry import Registry
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.settings.models import Tenant
-
-if TYPE_CHECKING:
-    from kds_etl.workers.launcher import Launcher, RunFailure
+from kds_etl.workers.launcher import Launcher
 
 # A busy queue is never empty.
 _INTAKE_SECONDS = 20
@@ -27,22 +23,15 @@ def catch_up(
     registry: Registry, workspace: Workspace, adapter: Adapter, tenant: Tenant, trigger: Trigger = Trigger.CLI
 ) -> Iterator[CatchUp]:
     """It takes turns with a daemon or worker, as `kds-etl run` does."""
-    failures: list[RunFailure] = []
-    with ExitStack() as stack:
-
-        @cache
-        def launcher() -> "Launcher":
-            # Dagster takes seconds to import, and mostly nothing waits.
-            from kds_etl.workers.launcher import Launcher
-
-            return stack.enter_context(Launcher(registry, workspace, on_failure=failures.append, trigger=trigger))
+    failures: list[str] = []
+    with Launcher(registry, workspace, on_failure=failures.append, trigger=trigger) as launcher:
 
         def run() -> bool:
             started = time.monotonic()
             run_intake(workspace, adapter, IntakeRequest(_INTAKE_SECONDS))
             is_drained = time.monotonic() - started < _INTAKE_SECONDS
             if any(partition.tenant_id == tenant.id for partition in pending_partitions(workspace, adapter)):
-                launcher().finish_pending(workspace, adapter, {tenant.id})
+                launcher.finish_pending(adapter, {tenant.id})
             if failures:
                 raise KdsEtlError(f"Nothing was compared, since the input that waits cannot be loaded. {failures[0]}")
             return is_drained

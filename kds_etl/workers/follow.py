@@ -1,40 +1,38 @@
-"""`run --follow`: takes in input as it arrives, and runs the source's job for each tenant with work.
+"""`run --follow`: takes in input as it arrives, and runs the stages for each tenant with work.
 
-Runs go to a few long-lived processes that keep the job loaded, so one slow tenant does not hold up the others.
+Runs go to a few long-lived processes, so one slow tenant does not hold up the others.
 """
 
-import multiprocessing
 import os
 import signal
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import suppress
-from functools import cache
-from pathlib import Path
 
 from sqlalchemy.exc import OperationalError
 
 from kds_etl.errors import KdsEtlError, UsageError
-from kds_etl.ledger.records import Batch, Counts, Partition
+from kds_etl.ledger.records import Partition
 from kds_etl.operations import heartbeat
 from kds_etl.operations.webhook import notify
-from kds_etl.pipeline.adapter import Adapter, IntakeRequest, StageResult
+from kds_etl.pipeline.adapter import Adapter, IntakeRequest
 from kds_etl.pipeline.intake.attempts import run_intake
-from kds_etl.pipeline.ordinary.planning import due_tenants, obstacle
 from kds_etl.pipeline.recovery.planning import pending_partitions, tenants_to_inspect
-from kds_etl.pipeline.recovery.start import record_failed_run
+from kds_etl.pipeline.recovery.start import end_all_abandoned, record_failed_run
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.sources.registry import REGISTRY
-from kds_etl.workers.launcher import Launcher, RunFailure
+from kds_etl.workers import processes
+from kds_etl.workers.side_work import SideWork
 
 _MOST_PROCESSES = 4
-# A process is then replaced, which bounds whatever a library may leak.
-_RUNS_PER_PROCESS = 2000
-_POLL_SECONDS, _INTAKE_SECONDS, _BUSY_INTAKE_EVERY_SECONDS = 1, 5, 3
-_HOUSEKEEPING_EVERY_SECONDS, _PAUSE_AFTER_ERROR_SECONDS, _BUILD_CHECK_EVERY_SECONDS = 30, 5, 3
+_POLL_SECONDS, _INTAKE_SECONDS = 1, 5
+# Intake writes a file for each tenant. With many in line, taking in after every run would only make small ones.
+_INTAKE_PAUSE_SECONDS_PER_TENANT = 0.025
+# While a slow run goes on, other tenants' input is looked for this often.
+_BUSY_POLL_SECONDS = 0.25
+_HOUSEKEEPING_EVERY_SECONDS, _PAUSE_AFTER_ERROR_SECONDS = 30, 5
 
 
 class Worker:
@@ -43,14 +41,13 @@ class Worker:
     ) -> None:
         self._workspace, self._adapter, self._only_tenant, self._say = workspace, adapter, tenant_id, say
         self._size = min(max(os.cpu_count() or 1, 2), _MOST_PROCESSES)
-        self._pool = self._new_pool()
+        self._pool, self._side_work = processes.new_pool(self._size), SideWork(adapter.source_type, tenant_id, say)
         self._stopping = threading.Event()
-        self._running: dict[str, Future[list[str]]] = {}
-        self._partitions: dict[str, Partition] = {}
+        self._running: dict[Future[tuple[list[str], str | None]], Partition] = {}
+        # The partitions that the last plan found, less those that have been started since.
+        self._in_line: list[Partition] = []
         self._last_started: dict[str, float] = {}
         self._next_intake = self._next_housekeeping = 0.0
-        self._building: Future[list[str]] | None = None
-        self._next_build = 0.0
         self._last_problems: list[str] = []
         self._inspected: list[str] = []
         # Whether the last plan found nothing to run and nothing running, so that intake may wait for input.
@@ -60,51 +57,52 @@ class Worker:
         """Until SIGTERM or SIGINT. Runs in progress then finish, and what is pending stays so for the next start."""
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: self._stopping.set())
-        source_type, root = self._adapter.source_type, self._workspace.root
-        wait([self._pool.submit(_load_job, root, source_type) for _ in range(self._size)])
+        source_type = self._adapter.source_type
+        wait([self._pool.submit(processes.warm_up, self._workspace.root) for _ in range(self._size)])
         self._say(f"Following {source_type}. Stop with Ctrl-C or SIGTERM.")
         try:
-            with Launcher(REGISTRY, self._workspace) as launcher:
-                while not self._stopping.is_set():
-                    try:
-                        self._turn(launcher)
-                    except (KdsEtlError, OSError, OperationalError) as error:
-                        self._report([str(error)])
-                        self._stopping.wait(_PAUSE_AFTER_ERROR_SECONDS)
+            while not self._stopping.is_set():
+                try:
+                    self._turn()
+                except (KdsEtlError, OSError, OperationalError) as error:
+                    self._complain([str(error)])
+                    self._stopping.wait(_PAUSE_AFTER_ERROR_SECONDS)
         finally:
             self._pool.shutdown()
         self._collect()
+        self._side_work.finish(self._workspace)
         heartbeat.sign_off(self._workspace, source_type, heartbeat.WORKER)
         self._say("Stopped.")
 
-    def _turn(self, launcher: Launcher) -> None:
-        problems = []
-        try:
-            self._workspace = REGISTRY.open(self._workspace.root)
-        except UsageError as error:
-            # Runs would fail on the same settings. Input waits where it is until they are mended.
-            self._report([str(error)])
-            self._stopping.wait(_POLL_SECONDS)
-            return
-        workspace = self._workspace
-        if time.monotonic() > self._next_housekeeping:
-            self._next_housekeeping = time.monotonic() + _HOUSEKEEPING_EVERY_SECONDS
-            heartbeat.beat(workspace, self._adapter.source_type, heartbeat.WORKER)
-            if unsent := notify(workspace, self._adapter):
-                self._say(f"Error: {unsent}")
-            launcher.tidy(workspace)
-            self._inspected = tenants_to_inspect(workspace, self._adapter)
-        if time.monotonic() > self._next_intake:
-            problems = self._take_in(IntakeRequest(_INTAKE_SECONDS, _POLL_SECONDS * self._is_idle, unattended=True))
-        self._report(problems)
+    def _turn(self) -> None:
+        if not self._in_line or time.monotonic() > self._next_intake:
+            try:
+                self._workspace = REGISTRY.open(self._workspace.root)
+            except UsageError as error:
+                # Runs would fail on the same settings. Input waits where it is until they are mended.
+                self._complain([str(error)])
+                self._stopping.wait(_POLL_SECONDS)
+                return
+            self._keep_house()
+            self._complain(self._take_in())
+            self._plan()
         self._start_runs()
-        self._start_build()
+        self._side_work.turn(self._workspace)
         if self._running:
-            wait(self._running.values(), _POLL_SECONDS, FIRST_COMPLETED)
+            wait(self._running, _POLL_SECONDS if self._in_line else _BUSY_POLL_SECONDS, FIRST_COMPLETED)
             self._collect()
 
-    def _take_in(self, request: IntakeRequest) -> list[str]:
-        self._next_intake = 0
+    def _keep_house(self) -> None:
+        if time.monotonic() > self._next_housekeeping:
+            self._next_housekeeping = time.monotonic() + _HOUSEKEEPING_EVERY_SECONDS
+            heartbeat.beat(self._workspace, self._adapter.source_type, heartbeat.WORKER)
+            if unsent := notify(self._workspace, self._adapter):
+                self._say(f"Error: {unsent}")
+            end_all_abandoned(self._workspace)
+            self._inspected = tenants_to_inspect(self._workspace, self._adapter)
+
+    def _take_in(self) -> list[str]:
+        request = IntakeRequest(_INTAKE_SECONDS, _POLL_SECONDS if self._is_idle else 0, unattended=True)
         try:
             report = run_intake(self._workspace, self._adapter, request)
         except (KdsEtlError, OSError) as error:
@@ -114,116 +112,41 @@ class Worker:
             self._say(f"intake: {report.set_aside:,} set aside. `kds-etl failed list` says why.")
         return report.errors
 
-    def _due(self) -> list[Partition]:
+    def _plan(self) -> None:
         """The oldest partition of each tenant that has no run going, whoever has waited longest first."""
         oldest: dict[str, Partition] = {}
         inspected, self._inspected = self._inspected, []
+        busy = {partition.tenant_id for partition in self._running.values()}
         for partition in pending_partitions(self._workspace, self._adapter, unattended=True, inspected=inspected):
-            if partition.tenant_id not in self._running and self._only_tenant in (None, partition.tenant_id):
+            if partition.tenant_id not in busy and self._only_tenant in (None, partition.tenant_id):
                 oldest.setdefault(partition.tenant_id, partition)
-        return sorted(oldest.values(), key=lambda partition: self._last_started.get(partition.tenant_id, 0))
+        self._in_line = sorted(oldest.values(), key=lambda partition: self._last_started.get(partition.tenant_id, 0))
+        self._is_idle = not (self._in_line or self._running)
+        self._next_intake = time.monotonic() + _INTAKE_PAUSE_SECONDS_PER_TENANT * len(self._in_line)
 
     def _start_runs(self) -> None:
-        due, free = self._due(), self._size - len(self._running)
-        self._is_idle = not (due or self._running)
-        if len(due) > free and not self._next_intake:
-            # With tenants in line, taking in after every run would only make many small files.
-            self._next_intake = time.monotonic() + _BUSY_INTAKE_EVERY_SECONDS
-        for partition in due[:free]:
+        # One more than there are processes, so that none is idle while this one takes input in.
+        while self._in_line and len(self._running) <= self._size:
+            partition = self._in_line.pop(0)
             try:
-                future = self._pool.submit(_run, self._workspace.root, partition)
+                self._running[self._pool.submit(processes.load, self._workspace.root, partition)] = partition
             except BrokenProcessPool:
-                self._pool = self._new_pool()
+                self._pool = processes.new_pool(self._size)
                 return
-            self._running[partition.tenant_id], self._last_started[partition.tenant_id] = future, time.monotonic()
-            self._partitions[partition.tenant_id] = partition
-
-    def _start_build(self) -> None:
-        """One tenant's ordinary models at a time, so that the other processes go on loading."""
-        if self._building and self._building.done():
-            building, self._building = self._building, None
-            for line in [f"Error: dbt: {error}"] if (error := building.exception()) else building.result():
-                self._say(line)
-        if self._building or time.monotonic() < self._next_build:
-            return
-        self._next_build = time.monotonic() + _BUILD_CHECK_EVERY_SECONDS
-        tenants = self._workspace.settings.tenants_using(self._adapter.source_type)
-        own = [tenant.id for tenant in tenants if self._only_tenant in (None, tenant.id)]
-        for tenant in due_tenants(self._workspace, own, unattended=True):
-            if not obstacle(self._workspace, REGISTRY, tenant):
-                with suppress(BrokenProcessPool):
-                    self._building = self._pool.submit(_build, self._workspace.root, tenant.id)
-                return
+            self._last_started[partition.tenant_id] = time.monotonic()
 
     def _collect(self) -> None:
-        for tenant_id in [tenant_id for tenant_id, future in self._running.items() if future.done()]:
-            future = self._running.pop(tenant_id)
-            if error := future.exception():
-                self._say(f"Error: {tenant_id}: {error}")
-                record_failed_run(self._workspace, self._adapter, self._partitions[tenant_id], error)
-            for line in () if error else future.result():
+        for future in [future for future in self._running if future.done()]:
+            partition = self._running.pop(future)
+            if death := future.exception():
+                record_failed_run(self._workspace, self._adapter, partition, death)
+            lines, error = ([f"Error: {partition.tenant_id}: {death}"], str(death)) if death else future.result()
+            self._side_work.run_ended(partition, error)
+            for line in lines:
                 self._say(line)
 
-    def _report(self, problems: list[str]) -> None:
+    def _complain(self, problems: list[str]) -> None:
         for problem in problems:
             if problem not in self._last_problems:
                 self._say(f"Error: {problem}")
         self._last_problems = problems
-
-    def _new_pool(self) -> ProcessPoolExecutor:
-        context = multiprocessing.get_context("spawn")
-        return ProcessPoolExecutor(self._size, context, _start_process, max_tasks_per_child=_RUNS_PER_PROCESS)
-
-
-def _start_process() -> None:
-    """A signal to the whole group is left to the parent, and the process never outlives it."""
-    os.setsid()
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
-
-
-def _exit_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)
-
-
-class _Runner:
-    """The state of one of the pool's processes."""
-
-    def __init__(self, root: Path) -> None:
-        self.counts, self.lines = Counts(), list[str]()
-        self.launcher = Launcher(REGISTRY, REGISTRY.open(root), self._batch_done, self._run_failed)
-
-    def _batch_done(self, batch: Batch, result: StageResult) -> None:
-        self.counts = sum(result.counts.values(), self.counts)
-        self.lines += [f"Warning ({batch.tenant_id}): {warning}" for warning in result.warnings]
-
-    def _run_failed(self, failure: RunFailure) -> None:
-        self.lines.append(f"Error: {failure}")
-
-
-_runner = cache(_Runner)
-
-
-def _load_job(root: Path, source_type: str) -> None:
-    _runner(root).launcher.job(REGISTRY.open(root), REGISTRY[source_type])
-
-
-def _build(root: Path, tenant_id: str) -> list[str]:
-    runner = _runner(root)
-    runner.lines = []
-    if runner.launcher.build(REGISTRY.open(root), tenant_id):
-        runner.lines.append(f"{tenant_id}: dbt built the ordinary models")
-    return runner.lines
-
-
-def _run(root: Path, partition: Partition) -> list[str]:
-    """Returns lines to show."""
-    runner, started = _runner(root), time.monotonic()
-    runner.counts, runner.lines = Counts(), []
-    if runner.launcher.run(REGISTRY.open(root), REGISTRY[partition.source_type], partition):
-        seconds = time.monotonic() - started
-        runner.lines.append(
-            f"{partition.tenant_id} {partition.business_date}: {str(runner.counts) or 'done'} in {seconds:.1f} s"
-        )
-    return runner.lines

@@ -4,7 +4,7 @@ import json
 import os
 import sys
 from contextlib import redirect_stderr, redirect_stdout
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from io import StringIO
 from itertools import count
 from pathlib import Path
@@ -25,6 +25,8 @@ from kds_etl.pipeline.runner import PartitionRun, RunRequest
 from kds_etl.sources.kds_cdc.messages import read as read_messages
 
 COMMAND = str(Path(sys.executable).with_name("kds-etl"))
+# With a run id, so that a later command does not spend time reporting this work to Dagster.
+_REQUEST = RunRequest(Trigger.CLI, "test", run_id="test")
 
 
 def tenant(name="acme", source="kds_cdc", settings=None, timezone="America/Chicago"):
@@ -77,12 +79,14 @@ class Site:
         results = []
         while partitions := pending_partitions(self.workspace, self.registry[source], depth=Depth.FILES):
             for partition in partitions:
-                results += self.run_stages(partition)
+                run = PartitionRun(self.workspace, self.registry[source], partition, _REQUEST)
+                run.observe = lambda batch, result: results.append(result)
+                run.run_all()
         return results
 
     def run_stages(self, partition, stages=Stage, **request):
         adapter = self.registry[partition.source_type]
-        run = PartitionRun(self.workspace, adapter, partition, RunRequest(Trigger.CLI, "test", **request))
+        run = PartitionRun(self.workspace, adapter, partition, replace(_REQUEST, **request))
         return [result for stage in stages for _, result in run.run(stage)]
 
     def cli(self, *arguments, status=0):

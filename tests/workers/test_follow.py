@@ -28,7 +28,10 @@ def test_a_worker_loads_what_arrives_follows_changes_and_stops_cleanly(new_site)
         worker.terminate()
         assert worker.wait(60) == 0
     with open_instance(site.workspace) as instance:
-        assert [run.status for run in instance.get_runs()] == [dg.DagsterRunStatus.SUCCESS] * 3
+        runs = instance.get_runs()
+        assert {(run.job_name, run.status) for run in runs} == {("kds_cdc", dg.DagsterRunStatus.SUCCESS)}
+        assert {batch.run_id for name in ("acme", "zed") for batch in published(name)} <= {run.run_id for run in runs}
+        assert len(instance.get_materialized_partitions(dg.AssetKey(["curated", "kds_tickets"]))) == 2
 
 
 def test_an_idle_worker_plans_once_a_turn_and_then_waits_for_input(new_site, monkeypatch):
@@ -38,6 +41,6 @@ def test_an_idle_worker_plans_once_a_turn_and_then_waits_for_input(new_site, mon
     monkeypatch.setattr(following, "run_intake", intake := mock.Mock(wraps=following.run_intake))
     worker = following.Worker(site.workspace, site.registry["kds_cdc"], None, print)
     for _ in range(3):
-        worker._turn(launcher=mock.Mock())
+        worker._turn()
     assert plan.call_count == 3
     assert [call.args[2].wait_seconds for call in intake.call_args_list] == [0, 0.01, 0.01]

@@ -93,8 +93,7 @@ def _of_ticket(ticket: Ticket, table: CapturedTable, found: list[Row]) -> Iterat
         return
     lake, by_name = ticket.workspace.lake, readers(shared_settings(ticket.workspace.settings))
     upstream = {column.name: column.upstream_names for column in table.columns}
-    with workbench(lake) as db, lake.scratch() as scratch:
-        db.execute(values.MACROS)
+    with workbench(lake, values.MACROS) as db, lake.scratch() as scratch:
         messages.write(messages.from_rows(found), path := scratch / "found.parquet")
         for name in sorted({message["format"] for message in found} & by_name.keys()):
             files = [RawFile(path, 0, range(len(found)))]

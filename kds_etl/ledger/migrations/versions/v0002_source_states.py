@@ -15,6 +15,10 @@ _REPLACED_NOTES = ("versions", "built", "stamp", "failure", "remarks", "choices"
 def upgrade() -> None:
     op.add_column("raw_batches", sa.Column("taken_as", sa.String))
     op.add_column("raw_batches", sa.Column("is_partial", sa.Boolean))
+    no_run = sa.text("run_id is null")
+    op.create_index(
+        "batches_without_run", "batches", ["source_type", "tenant_id"], sqlite_where=no_run, postgresql_where=no_run
+    )
     states = op.create_table(
         "source_states",
         sa.Column("source_type", sa.String, primary_key=True),

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 def normalize_load(context: StageContext) -> StageResult:
     keys = [key for raw in context.raw_batches for key in raw.files]
-    with workbench(context.lake) as db, context.lake.reading(keys) as paths:
+    with workbench(context.lake, values.MACROS) as db, context.lake.reading(keys) as paths:
         normalizer = _Normalizer(context, db)
         for files in pieces(raw_files(context.raw_batches, paths)):
             normalizer.read(files)
@@ -45,7 +45,6 @@ class _Normalizer:
         )
         self._is_latest = waiting[-1].number in self._raw
         self._sightings: list[drift.Sighting] = []
-        db.execute(values.MACROS)
         # A null reason means that the message is ignored.
         db.execute("create table unloaded (arrival bigint, reason varchar)")
 

@@ -48,9 +48,8 @@ def _readers(table: CapturedTable, project: Project, engine: str) -> Iterator[tu
         except SqlglotError:
             continue
         for select in query.find_all(exp.Select):
-            where = select.args.get("where")
-            picks_newest = where and any(column.name == "_cdc_age" for column in where.find_all(exp.Column))
-            if picks_newest and any(read.name == f"{SOURCE}__{table.name}" for read in select.find_all(exp.Table)):
+            is_the_macro = any(join.alias_or_name == "set_aside" for join in select.args.get("joins") or [])
+            if is_the_macro and any(read.name == f"{SOURCE}__{table.name}" for read in select.find_all(exp.Table)):
                 yield model, query, select
 
 

@@ -38,8 +38,7 @@ def verification(workspace: Workspace, tenant: Tenant, catch_up: CatchUp) -> Ite
         workspace.project(tenant.engine).require_compiled()
         folder = stack.enter_context(workspace.lake.scratch())
         try:
-            db = stack.enter_context(workbench(workspace.lake))
-            db.execute(values.MACROS)
+            db = stack.enter_context(workbench(workspace.lake, values.MACROS))
             report = _verify(workspace, tenant, Bench(workspace, tenant, db, folder), scope, servers, catch_up)
             last_result.record(workspace, tenant.id, report.summary())
             yield report
