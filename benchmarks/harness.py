@@ -5,7 +5,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
@@ -60,3 +60,17 @@ def new_workspace(scratch: Path, tenants: Sequence[str] = ("acme",), first_date:
     tables = (f'[tenants.{t}]\ntimezone = "America/Chicago"\nkds_cdc.databases = ["{t}"]\n' for t in tenants)
     (folder / "kds_etl.toml").write_text(f"first_business_date = {first_date}\n" + "".join(tables))
     return folder
+
+
+def run_product(workspace: Path, changes: Path) -> Run:
+    shutil.copytree(changes, workspace / "data/queue", copy_function=os.link, dirs_exist_ok=True)
+    return measure([KDS_ETL, "run", "kds_cdc"], workspace)
+
+
+def run_chosen(*measures: Callable[[Path], None]) -> None:
+    """Those that the command line names, or all. Each gets an empty folder."""
+    by_name = {function.__name__: function for function in measures}
+    for name in sys.argv[1:] or by_name:
+        with tempfile.TemporaryDirectory() as folder:
+            by_name[name](Path(folder))
+        sys.stdout.flush()

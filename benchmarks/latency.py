@@ -1,4 +1,4 @@
-"""How soon a queued change can be queried, what an idle sensor tick costs, and how fast the small commands are."""
+"""How soon a queued change is published, what an idle sensor tick costs, and how fast the small commands are."""
 
 import argparse
 import os
@@ -66,7 +66,7 @@ def resident_mb(pid: int) -> float:
 
 
 def stream(scratch: Path, tenants: Sequence[str], command: Sequence[str], seconds: int) -> str:
-    """200 changes a second, in turn to each tenant. A change is queryable when its curated batch has finished."""
+    """200 changes a second, in turn to each tenant. A change is published when its last batch has finished."""
     root = new_workspace(scratch, tenants)
     workspace, queue, files = REGISTRY.open(root), root / "data/queue", seconds * FILES_PER_SECOND
     each = [change_lines(files * CHANGES_PER_FILE // len(tenants) + 1, tenant) for tenant in tenants]
@@ -94,10 +94,10 @@ def stream(scratch: Path, tenants: Sequence[str], command: Sequence[str], second
         wait_until(caught_up)
     delays = []
     for tenant in tenants:
-        curated = workspace.ledger.batches(tenant, stage=Stage.STAGING_TO_CURATED, status="succeeded")
+        published = workspace.ledger.batches(tenant, stage=Stage.CURATED_TO_S3, status="succeeded")
         done = {
             raw: batch.finished_at.replace(tzinfo=UTC).timestamp()
-            for batch in curated
+            for batch in published
             for raw in batch.details["raw_batches"]
         }
         for raw in workspace.ledger.checkpoints.raw_batches("kds_cdc", tenant):
@@ -147,11 +147,11 @@ def idle_tick(root: Path) -> float:
 
 
 def main(scratch: Path, seconds: int) -> None:
-    follow, forty = ("run", "kds_cdc", "--follow"), [f"t{n}" for n in range(40)]
+    follow = ("run", "kds_cdc", "--follow")
     with socket.create_server(("127.0.0.1", 0)) as server:
         port = str(server.getsockname()[1])
-    print("--follow, one tenant:", stream(scratch, ["acme"], follow, seconds), flush=True)
-    print("--follow, 40 tenants:", stream(scratch, forty, follow, seconds), flush=True)
+    for count in 1, 40, 200:
+        print(f"--follow, {count} tenants:", stream(scratch, [f"t{n}" for n in range(count)], follow, seconds), flush=True)
     print("The sensor, one tenant:", stream(scratch, ["acme"], ("dev", "--port", port), seconds), flush=True)
     root = with_a_year_of_history(scratch, [f"t{n}" for n in range(200)])
     print(f"An idle sensor tick, 200 tenants and a year: {idle_tick(root):.2f} s")

@@ -1,7 +1,6 @@
-"""A million changes through the product, dlt plus dbt, and the floor; then ten million, and a few more on top."""
+"""A million changes through the product, dlt plus dbt, and the floor."""
 
 import argparse
-import os
 import shutil
 import sys
 import tempfile
@@ -9,11 +8,10 @@ from pathlib import Path
 
 import duckdb
 
-from benchmarks.harness import KDS_ETL, Run, measure, middle, new_workspace
-from benchmarks.workload import write_changes
+from benchmarks.harness import Run, measure, middle, new_workspace, run_product
+from benchmarks.workload import MILLION, write_changes
 
 HERE = Path(__file__).parent.resolve()
-MILLION = 1_000_000
 # For each curated table, the columns on which the product and the peer must agree.
 COMPARED = {
     "kds_stations": "location_id, station_id, name, kind, target_seconds",
@@ -34,12 +32,7 @@ def published(workspace: Path, table: str) -> str:
     return f"read_parquet('{workspace}/data/lake/curated/{table}/**/*.parquet', hive_partitioning = false)"
 
 
-def run_product(workspace: Path, changes: Path) -> Run:
-    shutil.copytree(changes, workspace / "data/queue", copy_function=os.link, dirs_exist_ok=True)
-    return measure([KDS_ETL, "run", "kds_cdc"], workspace)
-
-
-def compare(scratch: Path, peer_bin: Path, repeats: int) -> Run:
+def compare(scratch: Path, peer_bin: Path, repeats: int) -> None:
     write_changes(changes := scratch / "million", MILLION)
     shutil.copytree(HERE / "peer", parsed := scratch / "peer")
     measure([peer_bin / "dbt", "parse"], parsed)
@@ -64,23 +57,6 @@ def compare(scratch: Path, peer_bin: Path, repeats: int) -> Run:
     print(f"A million changes, median of {repeats}. The answers agree.")
     for name, measured in runs.items():
         print(f"  {name:<10} {middle(measured)}  {middle(measured).seconds / ours.seconds:.2f} times kds_etl")
-    return ours
-
-
-def scale(scratch: Path, million: Run, repeats: int) -> None:
-    large, empty = new_workspace(scratch), []
-    write_changes(large / "data/queue", 10 * MILLION)
-    ten = measure([KDS_ETL, "run", "kds_cdc"], large)
-    print(f"Ten million  {ten}  {ten.seconds / million.seconds:.1f} times one million")
-    on_top = []
-    for n in range(repeats):
-        write_changes(few := scratch / f"few{n}", 1000, first=10 * MILLION + 1000 * n)
-        on_top.append(run_product(large, few))
-        # Its ledger and Dagster's storage exist, as the large one's do, so only the history differs.
-        measure([KDS_ETL, "run", "kds_cdc"], small := new_workspace(scratch))
-        empty.append(run_product(small, few))
-    ratio = middle(on_top).seconds / middle(empty).seconds
-    print(f"1,000 more   {middle(on_top)}  {ratio:.2f} times the {middle(empty).seconds:.2f} s on an empty warehouse")
 
 
 if __name__ == "__main__":
@@ -89,5 +65,4 @@ if __name__ == "__main__":
     parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        one_million = compare(Path(folder), arguments.peer_bin.absolute(), arguments.repeats)
-        scale(Path(folder), one_million, arguments.repeats)
+        compare(Path(folder), arguments.peer_bin.absolute(), arguments.repeats)

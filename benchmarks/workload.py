@@ -1,23 +1,27 @@
 """Debezium changes from 40 kitchens, about 500 bytes each, written with DuckDB so that ten million take seconds.
 
 Each ticket is inserted, started and bumped, and its two items are inserted and finished. One ticket in twenty is then
-deleted, and one change in a hundred is sent twice. A million changes span about four days.
+deleted, and one change in a hundred is sent twice. A million changes span about four days, and at
+the pace `ONE_DAY` ten million fall on one service date.
 """
 
 from pathlib import Path
 
 import duckdb
 
+MILLION = 1_000_000
 LOCATIONS = 40
 STATIONS = ("Grill", "Fry", "Expo")
 _CHANGES_PER_FILE = 250_000
+# Milliseconds between tickets.
+USUAL, ONE_DAY = 2400, 20
 
 _CHANGES = """
 with steps as (
     select
         if(i % 100 = 99, i - 50, i) as repeated, repeated // 7 as n, repeated % 7 as step,
         (100 + n % $locations)::varchar as location_id, n // $locations as id,
-        timestamp '2026-03-02 12:00:00' + to_milliseconds(n * 2400) as fired,
+        timestamp '2026-03-02 12:00:00' + to_milliseconds(n * $pace) as fired,
         fired + to_seconds(60 + (hash(n) % 600)::bigint) as bumped,
         if(step < 4, fired, bumped) as committed,
         step in (0, 3, 6) as is_ticket,
@@ -63,16 +67,17 @@ def _connect() -> duckdb.DuckDBPyConnection:
     return db
 
 
-def _parameters(first: int, last: int, database: str) -> dict[str, object]:
-    return {"first": first, "last": last, "database": database, "locations": LOCATIONS, "stations": STATIONS}
+def _parameters(first: int, last: int, database: str, pace: int = USUAL) -> dict[str, object]:
+    shared = {"locations": LOCATIONS, "stations": STATIONS}
+    return shared | {"first": first, "last": last, "database": database, "pace": pace}
 
 
-def write_changes(folder: Path, count: int, first: int = 0) -> None:
+def write_changes(folder: Path, count: int, first: int = 0, database: str = "acme", pace: int = USUAL) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     with _connect() as db:
         for start in range(first, first + count, _CHANGES_PER_FILE):
-            parameters = _parameters(start, min(start + _CHANGES_PER_FILE, first + count), "acme")
-            path = str(folder / f"{start:010}.jsonl")
+            parameters = _parameters(start, min(start + _CHANGES_PER_FILE, first + count), database, pace)
+            path = str(folder / f"{database}{start:010}.jsonl")
             db.execute(
                 f"copy ({_CHANGES}) to $path (format csv, header false, quote '', delimiter '\x01')",
                 parameters | {"path": path},

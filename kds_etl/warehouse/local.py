@@ -24,6 +24,7 @@ _SESSION = "set timezone = 'UTC'; set enable_progress_bar = false"
 @dataclass
 class _Instance:
     root: "DuckDBPyConnection"
+    limits: object
     macros: set[str] = field(default_factory=set)
 
 
@@ -45,17 +46,13 @@ def connect(database: Path | str, *, read_only: bool = False) -> "DuckDBPyConnec
 
     connection = duckdb.connect(database, read_only=read_only, config={"autoinstall_known_extensions": False})
     connection.execute(_SESSION)
-    _set_limits(connection)
-    return connection
-
-
-def _set_limits(connection: "DuckDBPyConnection") -> None:
-    [(threads,)] = connection.execute("reset threads; select current_setting('threads')").fetchall()
+    [(threads,)] = connection.execute("select current_setting('threads')").fetchall()
     # Trying those two on every column costs a tenth of a large insert, and they seldom win.
     connection.execute(
         f"set memory_limit = '{max(threads, 2) * _MEGABYTES_PER_THREAD}MB'; set preserve_insertion_order = false; "
         "set disabled_compression_methods = 'rle,zstd'; set enable_external_file_cache = false"
     )
+    return connection
 
 
 def session(connection: "DuckDBPyConnection", search_path: str) -> "DuckDBPyConnection":
@@ -81,7 +78,8 @@ def attached(
         instance.root.execute(f"attach {literal(database)} as {name} {options}")
         yield instance.root
         instance.root.execute(f"detach {name}")
-        is_sound = time.monotonic() - started < _KEPT_IF_DONE_IN_SECONDS
+        is_quick = time.monotonic() - started < _KEPT_IF_DONE_IN_SECONDS
+        is_sound = is_quick and _limits(instance.root) == instance.limits
     finally:
         if is_sound:
             _idle.append(instance)
@@ -98,9 +96,14 @@ def _take_instance(spill_to: Path) -> _Instance:
     with suppress(IndexError, duckdb.Error):
         instance = _idle.pop()
         instance.root.execute(spill)
-        _set_limits(instance.root)
         return instance
-    return _Instance(connect(":memory:").execute(spill))
+    root = connect(":memory:").execute(spill)
+    return _Instance(root, _limits(root))
+
+
+def _limits(connection: "DuckDBPyConnection") -> object:
+    """Work on very long rows widens them."""
+    return connection.execute("select current_setting('threads'), current_setting('memory_limit')").fetchall()
 
 
 @contextmanager

@@ -34,7 +34,7 @@ def is_being_written(path: Path, *, unsure: bool) -> bool:
     """Taking a file that is still open would lose what is written next. `unsure` is the answer where none is known."""
     if sys.platform == "linux":
         try:
-            with path.open("rb") as file:
+            with path.open("rb", buffering=0) as file:
                 # Linux refuses a read lease on a file that is open for writing. SIGURG is harmless if one breaks.
                 fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)
                 fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_RDLCK)

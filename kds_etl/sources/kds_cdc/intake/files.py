@@ -19,6 +19,8 @@ from kds_etl.sources.kds_cdc import limits
 from kds_etl.sources.kds_cdc.intake.wrappers import UnreadableError
 
 _CHUNK_LINES = 8192
+# For fewer messages than this may hold, setting up Arrow's columns costs more than reading them.
+_TINY_BYTES = 16_384
 _SPACE = re.compile(r"\s*")
 
 
@@ -36,6 +38,15 @@ def unpacked(path: Path, scratch: Path) -> Path:
             return _copy(source, scratch / "unpacked")
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise UnreadableError(f"is a damaged gzip file ({error})") from None
+
+
+def few_messages(path: Path) -> list[bytes] | None:
+    """As `split_messages` for a tiny file with a JSON object on each line. None for any other."""
+    with path.open("rb", buffering=0) as file:
+        content = file.read(_TINY_BYTES)
+    lines = BytesIO(content).readlines()
+    is_plain = len(content) < _TINY_BYTES and content.startswith(b'{"') and b"\r" not in content
+    return lines if is_plain and _is_json(lines[0]) else None
 
 
 def split_messages(path: Path, scratch: Path) -> Iterator[pa.ChunkedArray | Path]:

@@ -40,9 +40,10 @@ class Claim:
 
     def files(self) -> Iterator[tuple[Path, str, str]]:
         """Each file's path, its own name, and digits that order it among all files."""
-        for path in sorted(self.folder.iterdir()):
-            index, name = path.name.split("-", 1)
-            yield path, os.fsencode(name).decode(errors="replace"), f"{self.order:%Y%m%d%H%M%S%f}{index}"
+        order = f"{self.order:%Y%m%d%H%M%S%f}"
+        for claimed in sorted(path.name for path in self.folder.iterdir()):
+            index, name = claimed.split("-", 1)
+            yield self.folder / claimed, os.fsencode(name).decode(errors="replace"), order + index
 
     def release(self) -> None:
         # Renamed first: half a claim, taken in again, would not look like the whole.

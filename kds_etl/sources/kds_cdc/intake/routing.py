@@ -7,6 +7,7 @@ from itertools import chain
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from kds_etl.settings.models import Settings
 from kds_etl.sources.kds_cdc import limits
@@ -98,6 +99,8 @@ class Router:
 
     def suspects(self, bodies: pa.ChunkedArray) -> list[int]:
         """The indexes of the few bodies that are long enough, with brackets enough, to be past a limit."""
+        if (pc.max(pc.binary_length(bodies)).as_py() or 0) <= 2 * limits.JSON_DEPTH:
+            return []
         self._db.register("messages", pa.table({"n": numbers(len(bodies)), "body": bodies}))
         brackets = "strlen(text) - strlen(replace(replace(text, '[', ''), '{', ''))"
         rows = self._db.execute(

@@ -22,7 +22,7 @@ from kds_etl.sources.kds_cdc import limits, messages
 from kds_etl.sources.kds_cdc.heartbeats import UNNAMED
 from kds_etl.sources.kds_cdc.intake.connector_signs import ConnectorSigns
 from kds_etl.sources.kds_cdc.intake.dms_files import DmsFile
-from kds_etl.sources.kds_cdc.intake.files import split_messages, unpacked
+from kds_etl.sources.kds_cdc.intake.files import few_messages, split_messages, unpacked
 from kds_etl.sources.kds_cdc.intake.objects import Objects
 from kds_etl.sources.kds_cdc.intake.routing import Route, Router
 from kds_etl.sources.kds_cdc.intake.wrappers import (
@@ -53,6 +53,8 @@ class Sorter:
         self._settings = shared_settings(workspace.settings)
         self._router, self._objects = Router(workspace.settings, db), Objects(self._settings.buckets)
         self._waiting: list[pa.Table] = []
+        # Messages of tiny files, which come after those.
+        self._waiting_rows: list[Row] = []
         self._waiting_bytes = self._waiting_messages = 0
         self._is_in_object = False
         self._writer, self._deliveries = ThreadPoolExecutor(1), list[Future[None]]()
@@ -60,13 +62,27 @@ class Sorter:
         self.package_ids: set[str] = set()
 
     def add(self, table: pa.Table) -> None:
+        self._gather_rows()
         self._waiting.append(table)
-        self._waiting_bytes += table["body"].nbytes
-        self._waiting_messages += len(table)
+        self._note_waiting(len(table), table["body"].nbytes)
+
+    def _gather_rows(self) -> None:
+        if self._waiting_rows:
+            self._waiting.append(messages.from_rows(self._waiting_rows))
+            self._waiting_rows = []
+
+    def _note_waiting(self, count: int, size: int) -> None:
+        self._waiting_bytes += size
+        self._waiting_messages += count
         if self._waiting_bytes > _CHUNK_BYTES or self._waiting_messages >= _CHUNK_MESSAGES:
             self._sort()
 
     def add_file(self, path: Path, origin: str, **carried: Any) -> None:
+        if bodies := few_messages(path):
+            rows = [carried | {"origin": origin, "line": n, "body": b} for n, b in enumerate(bodies, 1) if b != b"\n"]
+            self._waiting_rows += rows
+            self._note_waiting(len(rows), sum(map(len, bodies)))
+            return
         with self._lake.scratch() as scratch:
             try:
                 self._add_runs(split_messages(path, scratch), origin=origin, **carried)
@@ -86,6 +102,7 @@ class Sorter:
 
     def _sort(self) -> None:
         """Writing a file takes one thread, so it goes on while the next messages are read."""
+        self._gather_rows()
         waiting, self._waiting = self._waiting, []
         self._waiting_bytes = self._waiting_messages = 0
         if not waiting:
