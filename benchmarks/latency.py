@@ -151,7 +151,9 @@ def main(scratch: Path, seconds: int) -> None:
     with socket.create_server(("127.0.0.1", 0)) as server:
         port = str(server.getsockname()[1])
     for count in 1, 40, 200:
-        print(f"--follow, {count} tenants:", stream(scratch, [f"t{n}" for n in range(count)], follow, seconds), flush=True)
+        print(
+            f"--follow, {count} tenants:", stream(scratch, [f"t{n}" for n in range(count)], follow, seconds), flush=True
+        )
     print("The sensor, one tenant:", stream(scratch, ["acme"], ("dev", "--port", port), seconds), flush=True)
     root = with_a_year_of_history(scratch, [f"t{n}" for n in range(200)])
     print(f"An idle sensor tick, 200 tenants and a year: {idle_tick(root):.2f} s")

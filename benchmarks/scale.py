@@ -37,7 +37,7 @@ def trace(scratch: Path) -> None:
     for count in 16_000, MILLION:
         write_changes(changes := scratch / str(count), count)
         run_product(root := new_workspace(scratch), changes)
-        runs.append(middle([measure([KDS_ETL, "trace", "43"], root) for _ in range(REPEATS)]))
+        runs.append(middle([measure([KDS_ETL, "trace", "43", "--tenant", "acme"], root) for _ in range(REPEATS)]))
     few, many = runs
     ratios = f"{many.seconds / few.seconds:.1f} times the time and {many.peak_mb / few.peak_mb:.1f} times the memory"
     print(f"trace on a million changes  {many}  {ratios} of 16,000")

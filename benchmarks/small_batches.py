@@ -61,8 +61,10 @@ def follow(scratch: Path) -> None:
     run_product(one := new_workspace(scratch), scratch / "all")
     print(f"A warm batch of {CHANGES} changes: {median(stream(many := new_workspace(scratch), lines)):.2f} CPU s")
     seconds = reprocess(many)
-    print(f"Reprocessing {BATCHES} of them: {seconds:.1f} s, {seconds / reprocess(one):.1f} times one batch of them all")
-    with mock.patch.object(compaction, "utc_now", lambda: utc_now() + timedelta(days=3)):
+    print(
+        f"Reprocessing {BATCHES} of them: {seconds:.1f} s, {seconds / reprocess(one):.1f} times one batch of them all"
+    )
+    with mock.patch.object(compaction, "utc_now", return_value=utc_now() + timedelta(days=3)):
         list(compaction.compact(REGISTRY.open(many), "kds_cdc", "acme", 2))
     parts = {part.name: kilobytes(part) - kilobytes(one / "data" / part.name) for part in (many / "data").glob("*/")}
     parts["ledger"] = kilobytes(many / "data") - kilobytes(one / "data") - sum(parts.values())

@@ -86,6 +86,10 @@ class Model:
         return relation_sql(self.relation)
 
     @property
+    def has_batch_id(self) -> bool:
+        return any(c.name == "_etl_batch_id" and c.data_type.startswith("varchar") for c in self.columns)
+
+    @property
     def has_service_date(self) -> bool:
         return Column("service_date", "date") in self.columns
 

@@ -65,4 +65,4 @@ def published_file(table: str, tenant_id: str) -> str:
 
 
 def published_day(table: str, tenant_id: str, service_date: date | None) -> str:
-    return f"{published(table, tenant_id)}/service_date={service_date or NO_SERVICE_DATE}/data.parquet"
+    return f"{published(table, tenant_id)}/service_date={service_date or NO_SERVICE_DATE}"

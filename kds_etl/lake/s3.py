@@ -1,9 +1,10 @@
 """A lake under a prefix of an S3 bucket."""
 
+import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -40,8 +41,14 @@ class S3Lake(Lake):
     def reading_loose(self, keys: Sequence[str]) -> Iterator[list[Path]]:
         with self.scratch() as folder:
             paths = {key: folder / f"{n}{Path(key).suffix[:16]}" for n, key in enumerate(keys)}
-            self._for_each(paths, lambda key: self._s3.download_file(self._bucket, self._name(key), str(paths[key])))
+            self._for_each(paths, lambda key: self._download(key, paths[key]))
             yield [paths[key] for key in keys]
+
+    def _download(self, key: str, path: Path) -> None:
+        """In one request, where `download_file` makes two. The client checks the length and the checksum."""
+        body = self._s3.get_object(Bucket=self._bucket, Key=self._name(key))["Body"]
+        with closing(body), path.open("wb") as file:
+            shutil.copyfileobj(body, file)
 
     def has_loose(self, key: str) -> bool:
         try:

@@ -4,8 +4,8 @@ from collections import defaultdict
 from datetime import date
 
 from kds_etl.dbt.project import Model
-from kds_etl.lake import Lake, layout
 from kds_etl.pipeline.adapter import StageContext, StageResult
+from kds_etl.pipeline.published_table import PublishedTable, Touched
 from kds_etl.pipeline.recovery import published_days, restore_detection
 from kds_etl.pipeline.recovery.state import save_state
 from kds_etl.warehouse import Warehouse
@@ -19,10 +19,11 @@ def curated_to_s3(context: StageContext) -> StageResult:
         state = WarehouseState(warehouse)
         restore_detection.require_current(context.state, state)
         models = [m for m in context.project.tables_of(context.partition.source_type) if state.columns(m.relation)]
-        days: defaultdict[str, set[date | None]] = defaultdict(set)
+        days: defaultdict[str, Touched] = defaultdict(lambda: defaultdict(set))
         whole = set()
-        for name, day, is_whole_table in warehouse.query(f"select distinct * from {UNPUBLISHED}"):
-            days[name].add(day)
+        # Format 1 has no batch ids.
+        for name, day, is_whole_table, *batch_id in warehouse.query(f"select distinct * from {UNPUBLISHED}"):
+            days[name][day].update(batch_id or [None])
             if is_whole_table:
                 whole.add(name)
         for model in models:
@@ -33,12 +34,11 @@ def curated_to_s3(context: StageContext) -> StageResult:
                     result.rows[model.name] = _publish_all(context, warehouse, model, by_day=False)
             elif is_whole or (context.recompute and Column("business_date", "date") not in columns):
                 result.rows[model.name] = _publish_all(context, warehouse, model, by_day=True)
-            elif chosen := {
-                *days[model.name],
-                *map(published_days.day_of, lost),
-                *_days_of_partition(context, warehouse, model),
-            }:
-                result.rows[model.name] = _publish_days(context, warehouse, model, chosen)
+            else:
+                for day in (*map(published_days.day_of, lost), *_days_of_partition(context, warehouse, model)):
+                    days[model.name][day].add(None)
+                if days[model.name]:
+                    result.rows[model.name] = _publish_days(context, warehouse, model, days[model.name])
         context.state.unpublished = {}
         if result.rows:
             # Saved first, or a crash would leave files that nothing watches.
@@ -55,34 +55,18 @@ def _days_of_partition(context: StageContext, warehouse: Warehouse, model: Model
     return {day for (day,) in warehouse.query(select, {"day": context.partition.business_date})}
 
 
-def publish_whole(
-    lake: Lake, warehouse: Warehouse, tenant_id: str, name: str, table: str, *, by_day: bool
-) -> dict[int, int]:
-    """Replaces all of a table's files, and returns their rows by `published_days.number`."""
-    earlier = lake.keys(layout.published(name, tenant_id))
-    if by_day:
-        days = warehouse.query(f"select distinct service_date from {table}")
-        keys = {day: layout.published_day(name, tenant_id, day) for (day,) in days}
-        written = warehouse.export_days(table, keys)
-        rows, kept = {published_days.number(day): n for day, n in written.items()}, {keys[day] for day in written}
-    else:
-        key = layout.published_file(name, tenant_id)
-        rows, kept = {published_days.WHOLE_TABLE: warehouse.export(table, key)}, {key}
-    lake.delete({*earlier} - kept)
-    return rows
+def _files(context: StageContext, warehouse: Warehouse, model: Model) -> PublishedTable:
+    return PublishedTable(context.lake, warehouse, context.tenant.id, model.name, model.sql_name, model.has_batch_id)
 
 
 def _publish_all(context: StageContext, warehouse: Warehouse, model: Model, *, by_day: bool) -> int:
-    rows = publish_whole(context.lake, warehouse, context.tenant.id, model.name, model.sql_name, by_day=by_day)
+    rows = _files(context, warehouse, model).write_all(by_day=by_day)
     published_days.set_published(context.state, model.name, rows)
     return sum(rows.values())
 
 
-def _publish_days(context: StageContext, warehouse: Warehouse, model: Model, days: set[date | None]) -> int:
-    """A day that has lost its last row loses its folder."""
-    keys = {day: layout.published_day(model.name, context.tenant.id, day) for day in days}
-    rows = warehouse.export_days(model.sql_name, keys)
-    context.lake.delete({*keys.values()} - {keys[day] for day in rows})
+def _publish_days(context: StageContext, warehouse: Warehouse, model: Model, days: Touched) -> int:
+    rows = _files(context, warehouse, model).write_days(days)
     others = published_days.published(context.state, model.name) - {*map(published_days.number, days)}
     published_days.set_published(context.state, model.name, others | {*map(published_days.number, rows)})
     return sum(rows.values())

@@ -65,7 +65,7 @@ class Warehouse(ABC):
         """A table or view in any of the tenant's schemas, whoever made it. None if there is none."""
 
     @abstractmethod
-    def export(self, table: str, key: str) -> int:
+    def export(self, table: str, key: str, where: str = "true") -> int:
         """Replace a lake object with the table's rows, and return their number."""
 
     @abstractmethod

@@ -2,7 +2,8 @@
 
 import re
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
 from datetime import date
 from functools import partial
@@ -49,9 +50,8 @@ class DuckDbWarehouse(Warehouse):
 
     def query(self, sql: str, parameters: Parameters = None) -> list[tuple[Any, ...]]:
         used = {name: value for name, value in (parameters or {}).items() if f"${{{name}}}" in sql}
-        sql = fill(sql, {"staging": "staging", "curated": "curated"} | {name: f"${name}" for name in used})
         with _explained():
-            return self._connection.execute(sql, used or None).fetchall()
+            return self._connection.execute(_filled(sql, used), used or None).fetchall()
 
     def read(self, sql: str) -> tuple[list[str], Iterator[tuple[Any, ...]]]:
         def fetch() -> list[tuple[Any, ...]]:
@@ -121,16 +121,17 @@ class DuckDbWarehouse(Warehouse):
         )
         return Described(kinds[0][0] == "VIEW", [Column(*column) for column in columns])
 
-    def export(self, table: str, key: str) -> int:
+    def export(self, table: str, key: str, where: str = "true") -> int:
         with self._lake.writing(key) as path:
-            return self._with_room(lambda: self.execute(f"copy (from {table}) to {literal(str(path))} ({_PARQUET})"))
+            copy = f"copy (from {table} where {where}) to {literal(str(path))} ({_PARQUET})"
+            return self._with_room(lambda: self.execute(copy))
 
     def export_days(self, table: str, keys: Mapping[date | None, str]) -> dict[date | None, int]:
         days, written = sorted(keys, key=str), {}
         for start in range(0, len(days), _DAYS_PER_EXPORT):
             chosen = days[start : start + _DAYS_PER_EXPORT]
             with self._lake.scratch() as folder:
-                for day, (path, rows) in self._copy_days(table, chosen, folder).items():
+                for day, (path, rows) in self._with_room(partial(self._copy_days, table, chosen, folder)).items():
                     self._lake.put_file(keys[day], path)
                     written[day] = rows
         return written
@@ -140,13 +141,16 @@ class DuckDbWarehouse(Warehouse):
             conditions = ["service_date is null"] if None in chosen else []
             if dated := [str(day) for day in chosen if day]:
                 conditions.append(f"service_date in ({literals(dated)})")
-            sql = f"copy (select * from {table} where {' or '.join(conditions)}) to {literal(str(target))}"
-            return self._with_room(partial(self.query, f"{sql} ({_PARQUET}, return_stats{options})"))
+            rows = f"select * from {_filled(table)} where {' or '.join(conditions)}"
+            with _explained(), closing(session(self._instance, _SEARCH_PATH)) as own:
+                sql = f"copy ({rows}) to {literal(str(target))} ({_PARQUET}, return_stats{options})"
+                return own.execute(sql).fetchall()
 
-        # A statement for each day is a third quicker for each row, and slower for each file.
+        # A statement for each day is a third quicker for each row, and slower for each file. It uses one core.
         if len(days) <= _FEW_DAYS:
-            found = {day: copy([day], folder / str(day), "")[0] for day in days}
-            return {day: (Path(path), rows) for day, (path, rows, *_) in found.items() if rows}
+            with ThreadPoolExecutor(2) as threads:
+                found = zip(days, threads.map(lambda day: copy([day], folder / str(day), ""), days), strict=True)
+                return {day: (Path(path), rows) for day, [(path, rows, *_)] in found if rows}
         written: dict[date | None, tuple[Path, int]] = {}
         for path, rows, *_ in copy(days, folder, ", partition_by (service_date), write_partition_columns, overwrite"):
             day = {str(day): day for day in days}.get(Path(path).parent.name.partition("=")[2])
@@ -163,6 +167,10 @@ class DuckDbWarehouse(Warehouse):
     def close(self) -> None:
         with _explained(), self._open, self._attached:
             self._connection.close()
+
+
+def _filled(sql: str, parameters: Iterable[str] = ()) -> str:
+    return fill(sql, {"staging": "staging", "curated": "curated"} | {name: f"${name}" for name in parameters})
 
 
 def _create(path: Path) -> None:

@@ -8,7 +8,7 @@ from kds_etl.errors import PermanentError
 from kds_etl.warehouse import Warehouse
 from kds_etl.warehouse.sql import Column, Statement, insert_rows, literals
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 UNPUBLISHED = "${staging}.etl_unpublished"
 _STATE = "${staging}.etl_state"
 _STATE_RELATION = "staging.etl_state"
@@ -17,6 +17,8 @@ _UNPUBLISHED_COLUMNS = (
     Column("table_name", "varchar(127)"),
     Column("service_date", "date"),
     Column("is_whole_table", "boolean"),
+    # Of a row that was written or deleted. Null stands for all of the day's.
+    Column("batch_id", "varchar(128)"),
 )
 
 
@@ -55,8 +57,13 @@ class WarehouseState:
         self[f"rebuild:{source_type}"] = True
 
     def save(self) -> list[Statement]:
-        changed = {name: value for name, value in self._values.items() if value != self._stored.get(name)}
-        statements = [Statement(f"delete from {_STATE} where name in ({literals(changed)})")] if changed else []
+        """They also bring an older format up to date."""
+        statements = []
+        if self["format"] == 1:
+            statements.append(Statement(f"alter table {UNPUBLISHED} add column batch_id varchar(128)"))
+            self["format"] = FORMAT_VERSION
+        if changed := {name: value for name, value in self._values.items() if value != self._stored.get(name)}:
+            statements.append(Statement(f"delete from {_STATE} where name in ({literals(changed)})"))
         if rows := [(name, json.dumps(value)) for name, value in changed.items() if value is not None]:
             statements.append(insert_rows(_STATE, _STATE_COLUMNS, rows))
         return statements
@@ -69,7 +76,7 @@ def stored_state(warehouse: Warehouse) -> WarehouseState | None:
 
 
 def mark_unpublished_sql(table_name: str) -> str:
-    return f"insert into {UNPUBLISHED} values ({literals([table_name])}, null, true)"
+    return f"insert into {UNPUBLISHED} (table_name, is_whole_table) values ({literals([table_name])}, true)"
 
 
 def run_all(warehouse: Warehouse, statements: Sequence[Statement]) -> None:

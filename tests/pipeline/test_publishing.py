@@ -1,7 +1,10 @@
 from datetime import date
+from unittest import mock
 
 import pytest
 
+from kds_etl.lake import day_parts
+from kds_etl.lake.folder import FolderLake
 from tests.support.changes import millis, postgres, ticket
 from tests.support.site import tenant
 
@@ -63,3 +66,64 @@ def test_publishing_that_fails_after_the_commit_is_finished_later(new_site):
     site.workspace.lake.delete(["curated"])
     site.run()
     assert site.published("kds_tickets", "ticket_id") == [("1",)]
+
+
+@pytest.fixture
+def in_parts(new_site, monkeypatch):
+    """A day of three files, which hold tickets 0 and 1, 2 and 3, and 4 and 5."""
+    for name, value in {"ROWS": 2, "LARGE_DAY_ROWS": 2, "LEAST_BYTES": 0}.items():
+        monkeypatch.setattr(day_parts, name, value)
+    site = new_site(tenant())
+    for first in 0, 2, 4:
+        site.send(ticket("c", n, n + 1) for n in (first, first + 1))
+        site.run()
+    return site
+
+
+def parts(site):
+    """When each file was written, oldest rows first. Together they must be the table."""
+    assert sorted(site.published("kds_tickets")) == site.rows("select * from kds_tickets order by all")
+    paths = site.root.glob("data/lake/curated/kds_tickets/*/*/*")
+    return {path: path.stat().st_mtime_ns for path in sorted(paths, key=lambda path: path.name.split("_"))}
+
+
+def rewritten(site, changes):
+    before = parts(site)
+    site.send(changes)
+    site.run()
+    return [before.get(path) != time for path, time in parts(site).items()]
+
+
+def test_a_large_day_has_parts_and_only_those_with_a_changed_row_are_rewritten(in_parts):
+    assert rewritten(in_parts, [ticket("c", 6, 10)]) == [False, False, True, True]
+    assert rewritten(in_parts, [ticket("u", 2, 11, channel="patio")]) == [False, True, False, True]
+    assert rewritten(in_parts, [ticket("d", 0, 12)]) == [True, False, False, False]
+    assert len(rewritten(in_parts, [ticket("d", 1, 13)])) == 2
+    assert rewritten(in_parts, [ticket("d", n, 20 + n) for n in range(2, 7)]) == []
+
+
+def test_a_lost_part_is_written_again_and_so_are_all_after_a_rebuild(in_parts):
+    names = list(parts(in_parts))
+    for lost in names:
+        lost.unlink()
+        in_parts.run()
+        assert list(parts(in_parts)) == names
+    in_parts.cli("rebuild", "--tenant", "acme")
+    assert list(parts(in_parts)) == names
+
+
+def test_a_failure_between_splitting_a_part_and_deleting_it_leaves_no_row_twice(in_parts):
+    delete = FolderLake.delete
+
+    def failing(lake, keys):
+        keys = list(keys)
+        if any(key.startswith("curated/kds_tickets/") for key in keys):
+            raise OSError("The disk is gone.")
+        delete(lake, keys)
+
+    in_parts.send([ticket("c", 6, 10)])
+    with mock.patch.object(FolderLake, "delete", failing), pytest.raises(OSError, match="disk is gone"):
+        in_parts.run()
+    assert len(in_parts.published("kds_tickets")) == 9
+    in_parts.run()
+    assert len(parts(in_parts)) == 4

@@ -43,8 +43,9 @@ def scoped_target(model: Model, bind: Bind) -> Target:
     # The filter is applied again, so that a model that omits it is slow and never wrong.
     temp_tables.append((written, f"{_rows(model, bind(model.scoped_sql))} where {in_scope('model')}"))
     replaced = f"from {model.sql_name} where {in_scope(quote(model.name))}"
-    days = f"select service_date {replaced} union select service_date from {written}"
-    record_days = f"insert into {UNPUBLISHED} select {literal(model.name)}, service_date, false from ({days}) as days"
+    batch = "case when length(_etl_batch_id) <= 32 then _etl_batch_id end" if model.has_batch_id else "null"
+    touched = f"select {literal(model.name)}, service_date, false, cast({batch} as varchar(128))"
+    record_days = f"insert into {UNPUBLISHED} {touched} {replaced} union {touched} from {written}"
     return Target(
         name=model.name,
         required_staging=_staging(model),

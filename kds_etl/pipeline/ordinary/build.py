@@ -14,7 +14,7 @@ from kds_etl.pipeline.ordinary.history import History
 from kds_etl.pipeline.ordinary.invocation import Answer, RunDbt, invoke
 from kds_etl.pipeline.ordinary.last_build import DBT, Build, Finding, load_build, save_build
 from kds_etl.pipeline.ordinary.planning import inputs_of, obstacle, waiting_for
-from kds_etl.pipeline.publishing import publish_whole
+from kds_etl.pipeline.published_table import PublishedTable
 from kds_etl.pipeline.recovery.backoff import describe_error
 from kds_etl.pipeline.recovery.restore_detection import file_signature, is_stale, read_stamps
 from kds_etl.pipeline.recovery.state import Phase, SourceState, changing_state, load_states
@@ -125,7 +125,7 @@ class ModelsBuild:
         if schema == "curated" and is_sound and not found.is_view:
             by_day = any((c.name, c.data_type.lower()) == ("service_date", "date") for c in found.columns)
             stored = storable(table, found.columns)
-            publish_whole(self.workspace.lake, warehouse, self.tenant.id, name, stored, by_day=by_day)
+            PublishedTable(self.workspace.lake, warehouse, self.tenant.id, name, stored).write_all(by_day=by_day)
         self.built[relation] = made
 
     def _record(self, chosen: list[OrdinaryNode], answer: Answer, states: list[SourceState]) -> None:

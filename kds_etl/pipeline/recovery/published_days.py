@@ -1,9 +1,11 @@
 """Which files each published table should have, kept small, and which of them are gone."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from datetime import date
 
 from kds_etl.lake import Lake, layout
+from kds_etl.lake.day_parts import parts_of
 from kds_etl.pipeline.recovery.state import SourceState
 
 # A day is its ordinal. These stand for the file of the rows with no service date, and of a table that has no days.
@@ -34,13 +36,16 @@ def set_published(state: SourceState, table: str, days: Iterable[int]) -> None:
 def missing_files(lake: Lake, state: SourceState, tables: Iterable[str]) -> dict[str, list[int]]:
     missing = {}
     for table in (table for table in tables if state.published.get(table)):
-        found = set(lake.keys(layout.published(table, state.tenant_id)))
-        if gone := sorted(day for day in published(state, table) if _key(table, state.tenant_id, day) not in found):
+        by_folder = defaultdict[str, list[str]](list)
+        for key in lake.keys(layout.published(table, state.tenant_id)):
+            by_folder[key.rpartition("/")[0]].append(key)
+        days = sorted(published(state, table))
+        if gone := [day for day in days if not parts_of(by_folder[_folder(table, state.tenant_id, day)])]:
             missing[table] = gone
     return missing
 
 
-def _key(table: str, tenant_id: str, day: int) -> str:
+def _folder(table: str, tenant_id: str, day: int) -> str:
     if day == WHOLE_TABLE:
-        return layout.published_file(table, tenant_id)
+        return layout.published(table, tenant_id)
     return layout.published_day(table, tenant_id, day_of(day))

@@ -5,8 +5,6 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from kds_etl.ledger.packages import REPLAYED
@@ -17,12 +15,12 @@ from kds_etl.sources.kds_cdc.declarations import CapturedTable
 from kds_etl.sources.kds_cdc.formats import readers
 from kds_etl.sources.kds_cdc.marks import MARKS, Kind
 from kds_etl.sources.kds_cdc.normalize import envelopes, values
-from kds_etl.sources.kds_cdc.normalize.raw_files import RawFile
+from kds_etl.sources.kds_cdc.normalize.raw_files import RawFile, raw_files, raw_messages_sql
 from kds_etl.sources.kds_cdc.origins import Origin
-from kds_etl.sources.kds_cdc.packages import ARRIVAL_BITS, place
+from kds_etl.sources.kds_cdc.packages import place
 from kds_etl.sources.kds_cdc.settings import SOURCE, shared_settings, tenant_settings
 from kds_etl.warehouse.local import workbench
-from kds_etl.warehouse.sql import literal, quote
+from kds_etl.warehouse.sql import literal, literals, quote
 
 _CURATED, _CAPTURED, _LOCATION = "curated.kds_tickets", "tickets", "location_id"
 _OPERATIONS = {"c": "insert", "u": "update", "d": "delete", "r": "snapshot row", "t": "truncate"}
@@ -37,12 +35,14 @@ def trace(ticket: Ticket) -> Iterator[TraceStep]:
     id_as_text = f"cast({quote(table.keys[-1].name)} as varchar(65535))"
     changes = ticket.rows(table.staging.relation, f"{id_as_text} = ${{ticket_id}} and _cdc_left_out is null")
     changes += _truncates(ticket, changes)
+    arrivals = {change["_cdc_arrival"] for change in changes}
+    raws = (ticket.raw_batch(SOURCE, batch_id) for batch_id in {change["_etl_batch_id"] for change in changes})
+    by_arrival = {message["arrival"]: message for raw in raws for message in _messages(ticket, raw, arrivals)}
     for change in sorted(changes, key=lambda change: (_order(change), change["_cdc_arrival"])):
-        raw = ticket.raw_batch(SOURCE, change["_etl_batch_id"])
-        [message] = _messages(ticket, raw, pc.field("arrival") == change["_cdc_arrival"])
+        evidence = _evidence(ticket, by_arrival[change["_cdc_arrival"]])
         when = f", committed {at:%Y-%m-%d %H:%M:%S} UTC" if (at := change["_cdc_committed_at"]) else ""
         summary = f"Loaded: {_OPERATIONS[change['_cdc_op']]}{when}"
-        yield TraceStep("loaded", summary, change.get(_LOCATION), raw.batch_id, **_evidence(ticket, message))
+        yield TraceStep("loaded", summary, change.get(_LOCATION), change["_etl_batch_id"], **evidence)
     yield from _not_loaded(ticket, table, changes)
 
 
@@ -66,12 +66,9 @@ def _not_loaded(ticket: Ticket, table: CapturedTable, changes: list[Row]) -> Ite
     ledger, lake = ticket.workspace.ledger, ticket.workspace.lake
     loaded = {change["_cdc_arrival"] for change in changes}
     locations = {change["_cdc_position"]: change.get(_LOCATION) for change in changes}
-    # JSON may escape any other character, and this only spares the parser most of the messages.
-    hint = max(re.findall(r"[A-Za-z0-9]*", ticket.id), key=len)
     for batch_id in ledger.checkpoints.with_input_left_out(SOURCE, ticket.tenant.id):
         raw = ticket.raw_batch(SOURCE, batch_id)
-        found = _messages(ticket, raw, pc.match_substring(pc.field("body"), hint))
-        own = list(_of_ticket(ticket, table, [message for message in found if message["arrival"] not in loaded]))
+        own = list(_of_ticket(ticket, table, list(_messages(ticket, raw, _mentions(ticket, table, raw) - loaded))))
         packages = {
             body: package
             for package in (ledger.packages.find(raw_batch_id=batch_id) if own else ())
@@ -111,16 +108,30 @@ def _first_of(row: Row, names: list[str]) -> Any:
     return next((row[name.lower()] for name in names if name.lower() in row), None)
 
 
-def _messages(ticket: Ticket, raw: RawBatch, condition: pc.Expression) -> list[Row]:
-    """Each with its `arrival` and its file's `key`."""
-    first, found = raw.number << ARRIVAL_BITS, []
-    with ticket.workspace.lake.reading(raw.files) as paths:
-        for key, path in zip(raw.files, paths, strict=True):
-            file: pa.Table = pq.ParquetFile(path).read()
-            numbered = file.append_column("arrival", messages.numbers(len(file), first))
-            found += [message | {"key": key} for message in numbered.filter(condition).to_pylist()]
-            first += len(file)
-    return found
+def _mentions(ticket: Ticket, table: CapturedTable, raw: RawBatch) -> set[int]:
+    """The arrivals of the messages that may be of the ticket, which spares the parser nearly all."""
+    # JSON may escape any other character.
+    plain = max(re.findall(r"[A-Za-z0-9]*", ticket.id), key=len)
+    pattern = rf'"\s*:\s*"?{plain}"?\s*[,}}]' if plain == ticket.id else plain
+    with workbench(ticket.workspace.lake) as db, ticket.workspace.lake.reading(raw.files) as paths:
+        files = list(raw_files([raw], paths))
+        names = literals(name.lower() for name in table.upstream_names)
+        is_of_table = f"lower({messages.TABLE}) in ({names})" if all(f.names_tables for f in files) else "true"
+        select = f"from {raw_messages_sql(files)} where {is_of_table} and regexp_matches(decode(body), ?)"
+        return {arrival for (arrival,) in db.execute(f"select arrival {select}", [pattern]).fetchall()}
+
+
+def _messages(ticket: Ticket, raw: RawBatch, arrivals: set[int]) -> Iterator[Row]:
+    """Those that the batch has, each with its `arrival` and its file's `key`. Only their row groups are read."""
+    with ticket.workspace.lake.reading(raw.files if arrivals else []) as paths:
+        for key, file in zip(raw.files, raw_files([raw], paths), strict=False):
+            parquet, first = pq.ParquetFile(file.path), file.first_arrival
+            for group in range(parquet.num_row_groups):
+                count = parquet.metadata.row_group(group).num_rows
+                if own := sorted(arrival for arrival in arrivals if first <= arrival < first + count):
+                    rows = parquet.read_row_group(group).take([arrival - first for arrival in own]).to_pylist()
+                    yield from (row | {"arrival": n, "key": key} for n, row in zip(own, rows, strict=True))
+                first += count
 
 
 def _evidence(ticket: Ticket, message: Row) -> dict[str, Any]:

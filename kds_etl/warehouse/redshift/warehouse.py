@@ -106,8 +106,8 @@ class RedshiftWarehouse(Warehouse):
     def sql_schema(self, relation: str) -> str:
         return quote(schema_name(self._tenant_id, relation.partition(".")[0]))
 
-    def export(self, table: str, key: str) -> int:
-        with self._transfers.unload(f"select * from {self._filled(table)}") as parts:
+    def export(self, table: str, key: str, where: str = "true") -> int:
+        with self._transfers.unload(f"select * from {self._filled(table)} where {where}") as parts:
             self._confirm_lock()
             if not parts:
                 self._transfers.publish_empty(self._columns(table), key)

@@ -23,7 +23,7 @@ from kds_etl.warehouse.sql import literal, literals
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-_SAMPLE_MESSAGES = 2000
+_SAMPLE_MESSAGES = 500
 # A table's pass scans every message, which is not worth it for a few rows among many.
 _LEAST_SHARE = 0.02
 

@@ -22,8 +22,9 @@ _RECORD = record_sql("_cdc_position")
 def inherit_values(load: StagingLoad, table: StagingTable) -> None:
     warehouse, key = load.warehouse, names(table.key)
     creates = f"select {key}, _cdc_origin, {_RECORD} as _cdc_record from {table.sql_name} where {_HAS_GAPS}"
-    if not warehouse.temp_table("etl_moves", creates):
+    if not warehouse.query(f"select 1 from {table.sql_name} where {_HAS_GAPS} limit 1"):
         return
+    warehouse.create_temp_table("etl_moves", creates)
     same_key = " and ".join(f"k.{quote(name)} = change.{quote(name)}" for name in table.key)
     columns = [column.name for column in table.columns]
     rows = warehouse.query(

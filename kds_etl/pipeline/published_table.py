@@ -1,0 +1,78 @@
+"""Writes a table's Parquet files in the lake: all of them, or those that hold some rows."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import date
+
+from kds_etl.lake import Lake, day_parts, layout
+from kds_etl.lake.day_parts import WHOLE_DAY, Part
+from kds_etl.pipeline.recovery import published_days
+from kds_etl.warehouse import Warehouse
+
+Day = date | None
+# For each day, the batch ids of the rows that were written or deleted. None stands for all.
+Touched = dict[Day, set[str | None]]
+
+
+@dataclass(frozen=True)
+class PublishedTable:
+    lake: Lake
+    warehouse: Warehouse
+    tenant_id: str
+    name: str
+    # What follows FROM.
+    sql: str
+    has_parts: bool = False
+
+    def write_all(self, *, by_day: bool) -> dict[int, int]:
+        """Returns the rows by `published_days.number`."""
+        earlier = self.lake.keys(layout.published(self.name, self.tenant_id))
+        if by_day:
+            rows = dict(self.warehouse.query(f"select service_date, count(*) from {self.sql} group by 1"))
+            large = {day for day, count in rows.items() if self.has_parts and count > day_parts.LARGE_DAY_ROWS}
+            kept = {self._key(day) for day in self._write_small(rows.keys() - large)}
+            kept.update(key for day in large for key in self._write_parts(day, [WHOLE_DAY]))
+            written = {published_days.number(day): count for day, count in rows.items()}
+        else:
+            kept = {key := layout.published_file(self.name, self.tenant_id)}
+            written = {published_days.WHOLE_TABLE: self.warehouse.export(self.sql, key)}
+        self.lake.delete({*earlier} - kept)
+        return written
+
+    def write_days(self, days: Touched) -> dict[Day, int]:
+        """Returns the rows written. A day that has lost its last row is not listed, and loses its folder."""
+        rows, small, replaced = dict[Day, int](), set[Day](), set[str]()
+        for day, batch_ids in days.items():
+            sizes = self.lake.sizes(layout.published_day(self.name, self.tenant_id, day))
+            files = day_parts.own_files(sizes)
+            if not self.has_parts or (len(files) < 2 and sum(sizes.values()) < day_parts.LEAST_BYTES):
+                small.add(day)
+                replaced |= files
+                continue
+            parts = [p for p in day_parts.parts_of(files) if any(i is None or p.holds(i) for i in batch_ids)]
+            if parts and (written := self._write_parts(day, parts)):
+                files = {self._key(day, part) for part in parts}
+            else:
+                written = self._write_parts(day, [WHOLE_DAY])
+            self.lake.delete(files - written.keys())
+            rows |= {day: sum(written.values())} if written else {}
+        rows |= self._write_small(small)
+        self.lake.delete(replaced - {self._key(day) for day in rows})
+        return rows
+
+    def _key(self, day: Day, part: Part = WHOLE_DAY) -> str:
+        return f"{layout.published_day(self.name, self.tenant_id, day)}/{part.name}"
+
+    def _write_small(self, days: Collection[Day]) -> dict[Day, int]:
+        return self.warehouse.export_days(self.sql, {day: self._key(day) for day in days})
+
+    def _write_parts(self, day: Day, parts: list[Part]) -> dict[str, int]:
+        """Splits those that have grown, and returns the rows by key. Nothing is written if a part has no rows left."""
+        on_day = f"service_date = date '{day}'" if day else "service_date is null"
+        in_parts = " or ".join(f"({part.sql})" for part in parts)
+        counted = f"select coalesce(_etl_batch_id, ''), count(*) from {self.sql} where {on_day} and ({in_parts})"
+        counts = dict(self.warehouse.query(f"{counted} group by 1"))
+        if not all(pieces := [list(part.split(counts)) for part in parts]):
+            return {}
+        keys = {self._key(day, piece): piece for own in pieces for piece in own}
+        return {key: self.warehouse.export(self.sql, key, f"{on_day} and {piece.sql}") for key, piece in keys.items()}
