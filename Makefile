@@ -45,7 +45,12 @@ format: install
 # Each peer has an environment of its own, with its telemetry turned off by the benchmarks.
 bench: install .venv/peers/dlt/installed .venv/peers/frictionless/installed
 	$(BIN)/python -m benchmarks.throughput .venv/peers/dlt/bin
+	$(BIN)/python -m benchmarks.scale
+	$(BIN)/python -m benchmarks.small_batches
 	$(BIN)/python -m benchmarks.latency
+	$(BIN)/pytest --quiet --capture=no tests/production/test_cost.py -k small_run
+	$(BIN)/python -m benchmarks.features
+	$(BIN)/python -m benchmarks.verify
 	$(BIN)/python -m benchmarks.file_validation .venv/peers/frictionless/bin/frictionless
 	$(BIN)/python -m benchmarks.brink_reply
 

@@ -2,10 +2,13 @@
 
 import os
 import shutil
+import socket
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
@@ -74,3 +77,29 @@ def run_chosen(*measures: Callable[[Path], None]) -> None:
         with tempfile.TemporaryDirectory() as folder:
             by_name[name](Path(folder))
         sys.stdout.flush()
+
+
+def wait_until(condition: Callable[[], object]) -> None:
+    deadline = time.monotonic() + 300
+    while not condition():
+        if time.monotonic() > deadline:
+            raise SystemExit("The pipeline did not catch up.")
+        time.sleep(0.5)
+
+
+@contextmanager
+def started(root: Path, *arguments: str) -> Iterator[int]:
+    with (root / "log").open("w") as log:
+        process = subprocess.Popen(
+            [KDS_ETL, *arguments], cwd=root, stdout=log, stderr=log, env=os.environ | NO_TELEMETRY
+        )
+    try:
+        yield process.pid
+    finally:
+        process.terminate()
+        process.wait()
+
+
+def free_port() -> str:
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return str(server.getsockname()[1])

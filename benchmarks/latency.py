@@ -2,12 +2,9 @@
 
 import argparse
 import os
-import socket
-import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from datetime import UTC, timedelta
 from pathlib import Path
 from statistics import median, quantiles
@@ -15,7 +12,7 @@ from statistics import median, quantiles
 import dagster as dg
 import sqlalchemy as sa
 
-from benchmarks.harness import KDS_ETL, NO_TELEMETRY, measure, middle, new_workspace
+from benchmarks.harness import KDS_ETL, free_port, measure, middle, new_workspace, started, wait_until
 from benchmarks.workload import change_lines
 from kds_etl.identity import Stage
 from kds_etl.ledger import tables
@@ -30,27 +27,6 @@ from kds_etl.sources.registry import REGISTRY
 
 FILES_PER_SECOND, CHANGES_PER_FILE = 10, 20
 CDC = REGISTRY["kds_cdc"]
-
-
-def wait_until(condition: Callable[[], object]) -> None:
-    deadline = time.monotonic() + 300
-    while not condition():
-        if time.monotonic() > deadline:
-            raise SystemExit("The pipeline did not catch up.")
-        time.sleep(0.5)
-
-
-@contextmanager
-def started(root: Path, *arguments: str) -> Iterator[int]:
-    with (root / "log").open("w") as log:
-        process = subprocess.Popen(
-            [KDS_ETL, *arguments], cwd=root, stdout=log, stderr=log, env=os.environ | NO_TELEMETRY
-        )
-    try:
-        yield process.pid
-    finally:
-        process.terminate()
-        process.wait()
 
 
 def resident_mb(pid: int) -> float:
@@ -148,13 +124,11 @@ def idle_tick(root: Path) -> float:
 
 def main(scratch: Path, seconds: int) -> None:
     follow = ("run", "kds_cdc", "--follow")
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        port = str(server.getsockname()[1])
     for count in 1, 40, 200:
         print(
             f"--follow, {count} tenants:", stream(scratch, [f"t{n}" for n in range(count)], follow, seconds), flush=True
         )
-    print("The sensor, one tenant:", stream(scratch, ["acme"], ("dev", "--port", port), seconds), flush=True)
+    print("The sensor, one tenant:", stream(scratch, ["acme"], ("dev", "--port", free_port()), seconds), flush=True)
     root = with_a_year_of_history(scratch, [f"t{n}" for n in range(200)])
     print(f"An idle sensor tick, 200 tenants and a year: {idle_tick(root):.2f} s")
     for command in (["--help"], ["status"], ["query", "--tenant", "t0", "select count(*) from station_performance"]):

@@ -4,7 +4,7 @@ A run of the source's own job writes four times as many events, which would cost
 """
 
 import uuid
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import date
 from functools import cache
 from typing import Any
@@ -98,9 +98,8 @@ def _failing_job(workspace: Workspace, work: Unreported, stage: Stage) -> dg.Job
         specs=[dg.AssetSpec(key) for key in stage_keys(source, stage, workspace.project())],
         partitions_def=partitions_definition(source, workspace.settings.first_business_date),
     )
-    def failed(context: dg.AssetExecutionContext) -> Any:
-        for event in _events(workspace, work):
-            context.log_event(event)
+    def failed() -> Iterator[Event]:
+        yield from _events(workspace, work)
         targets = work.batches[-1].details.get("targets") if work.batches and work.batches[-1].error else None
         raise stage_results.failure(str(work.error), work.partition, **({"executor": targets} if targets else {}))
 

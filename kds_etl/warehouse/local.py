@@ -55,8 +55,9 @@ def connect(database: Path | str, *, read_only: bool = False) -> "DuckDBPyConnec
     return connection
 
 
-def session(connection: "DuckDBPyConnection", search_path: str) -> "DuckDBPyConnection":
-    """Another connection to the same instance. Its temporary tables end with it."""
+def session(connection: "DuckDBPyConnection", search_path: str | None = None) -> "DuckDBPyConnection":
+    """Another connection, by default with the same search path. Its temporary tables end with it."""
+    search_path = search_path or connection.execute("select current_setting('search_path')").fetchall()[0][0]
     cursor = connection.cursor()
     cursor.execute(f"{_SESSION}; set search_path = {literal(search_path)}")
     return cursor

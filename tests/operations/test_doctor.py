@@ -77,7 +77,9 @@ def test_a_dagster_home_that_cannot_be_used_is_explained(new_site, monkeypatch, 
     if settings:
         (tmp_path / "dagster.yaml").write_text(settings)
     monkeypatch.setenv("DAGSTER_HOME", str(tmp_path if settings else tmp_path / "absent"))
-    assert cause in new_site(tenant()).cli("run", "kds_cdc", status=2).err
+    site = new_site(tenant())
+    site.send([ticket("c", 1, 1)])
+    assert cause in site.cli("run", "kds_cdc", status=2).err
 
 
 def test_each_brink_location_is_tried_and_no_token_is_shown(new_site, monkeypatch):

@@ -86,7 +86,10 @@ def test_runs_are_kept_unless_asked_and_then_only_our_old_finished_ones_go(new_s
     site = new_site(tenant())
     with open_instance(site.workspace) as instance:
         old = add_run(instance)
-        others = {add_run(instance, status=dg.DagsterRunStatus.STARTED), add_run(instance, source=None)}
+        (own_file := site.root / f"data/dagster/history/runs/{old}.db").touch()
+        # The newest that succeeded stays, also behind one that failed.
+        others = {add_run(instance), add_run(instance, status=dg.DagsterRunStatus.FAILURE)}
+        others |= {add_run(instance, status=dg.DagsterRunStatus.STARTED), add_run(instance, source=None)}
 
         class TenDaysOn(datetime):
             @classmethod
@@ -97,13 +100,15 @@ def test_runs_are_kept_unless_asked_and_then_only_our_old_finished_ones_go(new_s
         site.cli("compact")
         site.cli("compact", "--keep-runs-days", 11)
         assert set(instance.get_run_ids()) == {old, *others}
+        site.configure(f"{tenant()}[retention]\ndaily = false")
         schedule = build_definitions(site.root, site.registry).resolve_schedule_def("retention_schedule")
         assert schedule.default_status == dg.DefaultScheduleStatus.STOPPED
-        site.configure(f"{tenant()}[retention]\ndaily = true\nkeep_runs_days = 9")
+        site.configure(f"{tenant()}[retention]\nkeep_runs_days = 9")
         definitions = build_definitions(site.root, site.registry)
         assert definitions.resolve_schedule_def("retention_schedule").default_status == dg.DefaultScheduleStatus.RUNNING
         own = definitions.resolve_job_def("retention").execute_in_process(instance=instance).run_id
         assert set(instance.get_run_ids()) == {own, *others}
+        assert not own_file.exists()
 
 
 def test_removing_a_tenant_needs_its_name_and_leaves_nothing_of_it_and_all_of_its_neighbour(make_site, monkeypatch):

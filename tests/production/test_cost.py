@@ -7,9 +7,14 @@ from datetime import timedelta
 
 import boto3
 import pytest
+import sqlalchemy as sa
 
+from kds_etl.identity import Trigger
 from kds_etl.ledger.records import utc_now
+from kds_etl.pipeline.adapter import IntakeRequest
+from kds_etl.pipeline.intake.attempts import run_intake
 from kds_etl.pipeline.recovery import planning
+from kds_etl.pipeline.runner import PartitionRun, RunRequest
 from tests.support import iam
 from tests.support.changes import postgres, service, ticket
 from tests.support.site import tenant
@@ -38,9 +43,24 @@ def statements_for(site, cloud, changes):
 def test_a_run_that_touches_every_table_has_a_bounded_number_of_statements_and_no_ddl(site, cloud):
     changes = [make("c", n, 1000 + n, at=300_000) for make in (postgres, ticket) for n in range(100, 200)]
     statements = statements_for(site, cloud, [*changes, postgres("c", 9, 1300, table="stations", at=300_000)])
-    assert len(statements) <= 84
+    assert len(statements) <= 79
     assert statements.count("commit") == 3
     assert [sql for sql in statements if re.match(r"(create|alter|drop) (?!temp |table \"?etl_)", sql)] == []
+
+
+def test_a_small_run_sends_a_bounded_number_of_statements_and_requests(site, cloud):
+    """`make bench` shows what this prints."""
+    site.send([make("c", n, 1400 + n, at=300_000) for make in (postgres, ticket) for n in range(200, 210)])
+    workspace, adapter, ledger, requests = site.workspace, site.registry["kds_cdc"], [], []
+    run_intake(workspace, adapter, IntakeRequest())
+    [partition] = planning.pending_partitions(workspace, adapter)
+    sa.event.listen(workspace.ledger.engine, "before_cursor_execute", lambda *call: ledger.append(call[2]))
+    workspace.lake._s3.meta.events.register("before-send", lambda **call: requests.append(call))
+    cloud.redshift.statements.clear()
+    PartitionRun(workspace, adapter, partition, RunRequest(Trigger.CLI, "test", "test")).run_all()
+    counts = {"warehouse": len(cloud.redshift.statements), "S3": len(requests), "ledger": len(ledger)}
+    print(f"Statements and requests in a small run on AWS: {counts}")
+    assert all(0 < count <= most for count, most in zip(counts.values(), (64, 50, 100), strict=True))
 
 
 def test_untouched_targets_are_not_written_and_an_idle_run_sends_nothing(site, cloud):

@@ -6,6 +6,7 @@ import sys
 import dagster as dg
 
 from kds_etl.orchestration.instance import open_instance
+from kds_etl.orchestration.partitions import partitions_definition
 from tests.support.changes import ticket
 from tests.support.site import tenant
 
@@ -31,3 +32,22 @@ def test_work_that_a_kill_left_unreported_is_reported_by_the_next_run_and_only_o
         [record] = instance.fetch_materializations(dg.AssetKey(["published", "kds_cdc"]), limit=9).records
     assert (run.is_success, record.run_id) == (True, run.run_id)
     assert {batch.run_id for batch in site.workspace.ledger.batches("acme")} == {run.run_id}
+
+
+def test_a_failure_shows_on_its_layer_and_partition_until_a_run_succeeds(new_site):
+    site = new_site(tenant())
+    site.workspace.lake.put("curated", b"in the way")
+    site.send([ticket("c", 1, 1)])
+    site.cli("run", "kds_cdc", status=1)
+    curated, published = dg.AssetKey(["curated", "kds_tickets"]), dg.AssetKey(["published", "kds_cdc"])
+    with open_instance(site.workspace) as instance:
+        [run], [key] = instance.get_runs(), instance.get_materialized_partitions(curated)
+        partitions = partitions_definition("kds_cdc", site.workspace.settings.first_business_date)
+
+        def shown():
+            return [instance.get_status_by_partition(a, [key], partitions)[key].value for a in (curated, published)]
+
+        assert (run.is_failure, shown()) == (True, ["MATERIALIZED", "FAILED"])
+        site.workspace.lake.delete(["curated"])
+        site.cli("run", "kds_cdc")
+        assert shown() == ["MATERIALIZED", "MATERIALIZED"]
