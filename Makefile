@@ -1,4 +1,6 @@
-PYTHON ?= python3
+SUPPORTED := import sys; sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, 13))
+PYTHON ?= $(shell for name in python3 python3.13 python3.12 python3.11; do \
+	$$name -c '$(SUPPORTED)' 2> /dev/null && echo $$name && break; done)
 BIN := .venv/bin
 
 export DAGSTER_DISABLE_TELEMETRY := 1
@@ -10,6 +12,8 @@ install: .venv/installed
 
 # Bytecode is compiled here, since imports are three times slower without it.
 .venv/installed: pyproject.toml constraints.txt
+	@$(or $(PYTHON),false) -c '$(SUPPORTED)' || { \
+		echo 'Install Python 3.11, 3.12 or 3.13. If it is not on PATH, add PYTHON=/path/to/python.' >&2; exit 1; }
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --compile --constraint constraints.txt --editable '.[dev]'
 	$(BIN)/python -m compileall -q kds_etl

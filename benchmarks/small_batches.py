@@ -45,7 +45,7 @@ def stream(root: Path, lines: list[str]) -> list[float]:
             [partition] = pending_partitions(REGISTRY.open(root), CDC)
             if error := processes.load(root, partition)[1]:
                 raise SystemExit(error)
-        processes.report(root, "kds_cdc", "acme", {})
+        processes.report(root, "kds_cdc", "acme", set())
         seconds.append((time.process_time() - started) / REPORTED_TOGETHER)
     return seconds
 

@@ -1,6 +1,7 @@
 """The `doctor` command."""
 
 import sys
+from collections.abc import Iterator
 from dataclasses import asdict
 from textwrap import indent
 from typing import TYPE_CHECKING
@@ -12,19 +13,17 @@ from kds_etl.cli.output import print_json, printable
 from kds_etl.plurals import counted
 
 if TYPE_CHECKING:
+    from kds_etl.operations.doctor import Finding
     from kds_etl.pipeline.workspace import Workspace
 
 
 @click.command()
+@click.option("--prove", is_flag=True, help="Also run a sample through each Redshift, and try taking from the queue.")
 @json_option
-def doctor(as_json: bool) -> None:
+def doctor(prove: bool, as_json: bool) -> None:
     """Check the settings and every service that they name, and say how to fix what fails."""
-    from kds_etl.operations.doctor import examine
-    from kds_etl.pipeline.workspace import current_root
-    from kds_etl.sources.registry import REGISTRY
-
     findings = []
-    for finding in examine(REGISTRY, current_root(), _dagster):
+    for finding in _findings(prove=prove):
         findings.append(finding)
         if not as_json:
             text = f"{finding.check}: {finding.message}" + (f"\nFix: {finding.fix}" if finding.fix else "")
@@ -33,6 +32,26 @@ def doctor(as_json: bool) -> None:
         print_json(map(asdict, findings))
     if failed := [finding.check for finding in findings if finding.status == "failed"]:
         sys.exit(2 if "settings" in failed else 1)
+
+
+def _findings(*, prove: bool) -> Iterator["Finding"]:
+    from kds_etl.operations.doctor import examine
+    from kds_etl.pipeline.workspace import current_root
+    from kds_etl.sources.registry import REGISTRY
+
+    passed = set[str]()
+    for finding in examine(REGISTRY, current_root(), _dagster):
+        passed.update([finding.check] if finding.status == "ok" else ())
+        yield finding
+    if prove and "settings" in passed:
+        from kds_etl.proof import queue_rights, trial
+
+        workspace = REGISTRY.open(current_root())
+        yield from queue_rights.prove(workspace)
+        for name in workspace.settings.redshift:
+            # Otherwise it has failed already, with a plainer cause.
+            if f"redshift.{name} UNLOAD and COPY" in passed:
+                yield from trial.prove(workspace, name)
 
 
 def _dagster(workspace: "Workspace") -> str:

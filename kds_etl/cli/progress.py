@@ -8,7 +8,9 @@ from contextlib import contextmanager
 import click
 
 from kds_etl.cli.output import printable
+from kds_etl.errors import KdsEtlError
 from kds_etl.ledger.records import Batch, Counts, utc_now
+from kds_etl.operations.export import due_for_export, export, export_path
 from kds_etl.operations.webhook import notify
 from kds_etl.pipeline.adapter import Adapter, IntakeReport, IntakeRequest, StageResult
 from kds_etl.pipeline.intake.attempts import run_intake
@@ -34,7 +36,7 @@ class Progress:
 
     @contextmanager
     def launching(self, tenant_ids: Collection[str] | None = None) -> Iterator[Launcher]:
-        """Afterwards dbt builds the ordinary models of these tenants, or of all."""
+        """Afterwards dbt builds the ordinary models of these tenants, or of all, and their exports are written."""
         with Launcher(REGISTRY, self._workspace, self._batch_done, self.error) as self._launcher:
             yield self._launcher
             for tenant_id, obstacle in self._launcher.build_models(tenant_ids).items():
@@ -42,6 +44,11 @@ class Progress:
                     self.say(f"Warning ({tenant_id}): {obstacle}")
                 else:
                     self.models_built(tenant_id)
+            for tenant in due_for_export(self._workspace, tenant_ids, unattended=False):
+                try:
+                    export(self._workspace, tenant, export_path(self._workspace, tenant))
+                except (KdsEtlError, OSError) as error:
+                    self.error(f"{tenant.id} export: {error}")
 
     def intake(self, adapter: Adapter) -> None:
         self._adapter = adapter

@@ -34,6 +34,12 @@ def queue_changes(workspace: Workspace, week: Week) -> int:
     return sent
 
 
+def kitchen_messages(kitchen: Kitchen, database: str) -> list[bytes]:
+    """In the order of the log."""
+    log = sorted(_changes(kitchen), key=lambda change: change[0])
+    return [_message(database, 1000 + 56 * n, change) for n, change in enumerate(log)]
+
+
 def _changes(kitchen: Kitchen) -> Iterator[Change]:
     location_id = kitchen.restaurant.location_id
     orders = [order for day in kitchen.orders.values() for order in day]

@@ -80,6 +80,15 @@ class FolderLake(Lake):
         with self.writing(target) as path:
             shutil.copyfile(self._path(source), path)
 
+    def link(self, source: str, target: str) -> int:
+        with self.writing(target) as path:
+            try:
+                path.hardlink_to(self._path(source))
+            except OSError:
+                # Some shared and foreign file systems have no hard links.
+                shutil.copyfile(self._path(source), path)
+            return path.stat().st_size
+
     def delete(self, keys: Iterable[str]) -> None:
         for key in keys:
             self._path(key).unlink(missing_ok=True)

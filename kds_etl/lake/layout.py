@@ -1,4 +1,4 @@
-"""Where things lie in the lake. Whatever has a tenant lies below a `tenant_id=` folder."""
+"""Where things lie in the lake. Whatever has a tenant lies below a `tenant_id=` folder, or in `delta_tables`."""
 
 from datetime import date
 
@@ -58,6 +58,14 @@ def model_history(tenant_id: str) -> str:
 
 def published(table: str, tenant_id: str) -> str:
     return f"curated/{table}/tenant_id={tenant_id}"
+
+
+def delta_tables(tenant_id: str) -> str:
+    return f"delta/{tenant_id}"
+
+
+def delta(table: str, tenant_id: str) -> str:
+    return f"{delta_tables(tenant_id)}/{table}"
 
 
 def published_file(table: str, tenant_id: str) -> str:

@@ -5,9 +5,11 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
+import boto3
 from boto3.exceptions import Boto3Error
 from botocore.exceptions import BotoCoreError, ClientError
 
@@ -19,6 +21,12 @@ T = TypeVar("T")
 # The client keeps ten connections.
 _CALLS_AT_ONCE = 8
 _DELETES_PER_CALL = 1000
+
+
+@cache
+def _credentials() -> Any:
+    """They refresh themselves."""
+    return boto3.Session().get_credentials()
 
 
 class S3Lake(Lake):
@@ -75,6 +83,20 @@ class S3Lake(Lake):
     def copy(self, source: str, target: str) -> None:
         with self._explained(source):
             self._s3.copy({"Bucket": self._bucket, "Key": self._name(source)}, self._bucket, self._name(target))
+
+    def link(self, source: str, target: str) -> int:
+        self.copy(source, target)
+        return self.sizes_of([target])[0]
+
+    def storage_options(self) -> dict[str, str]:
+        """The same login and endpoint as the client's. A commit fails if its version exists already."""
+        options = {"aws_region": self._s3.meta.region_name, "conditional_put": "etag"}
+        if "amazonaws.com" not in (endpoint := self._s3.meta.endpoint_url):
+            options |= {"aws_endpoint": endpoint, "allow_http": "true"}
+        if credentials := _credentials():
+            names = ("aws_access_key_id", "aws_secret_access_key", "aws_session_token")
+            options |= dict(zip(names, credentials.get_frozen_credentials(), strict=False))
+        return {name: value for name, value in options.items() if value and value != "aws-global"}
 
     def delete(self, keys: Iterable[str]) -> None:
         objects = [{"Key": self._name(key)} for key in keys]

@@ -44,6 +44,14 @@ class ObjectStore(ABC):
     def copy(self, source: str, target: str) -> None: ...
 
     @abstractmethod
+    def link(self, source: str, target: str) -> int:
+        """As `copy`, without storing the bytes twice where that can be done. Returns their number."""
+
+    def storage_options(self) -> dict[str, str]:
+        """What `deltalake` needs to reach the objects."""
+        return {}
+
+    @abstractmethod
     def delete(self, keys: Iterable[str]) -> None:
         """Remove objects, whether or not they exist."""
 

@@ -1,10 +1,11 @@
-"""Packs the small files of closed days. No byte is lost, and no key changes."""
+"""Packs the small files of closed days, which loses no byte and changes no key, and clears old Delta versions."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 
 from kds_etl.lake import layout, packs
+from kds_etl.lake.delta import Delta
 from kds_etl.ledger.records import FailedPackage, utc_now
 from kds_etl.pipeline.workspace import Workspace
 
@@ -36,6 +37,15 @@ def compact(workspace: Workspace, source_type: str, tenant_id: str, after_days: 
                 continue
             packs.pack(workspace.lake, folder, keys, ledger.locks.confirm)
         yield Packed(folder, len(keys))
+
+
+def clear_delta_versions(workspace: Workspace, tenant_id: str, keep_hours: int) -> int:
+    """Returns the number of data files that it deleted."""
+    deleted = 0
+    for folder in workspace.lake.folders(layout.delta_tables(tenant_id)):
+        with workspace.warehouse_lock(tenant_id):
+            deleted += Delta(workspace.lake, folder, keep_hours).clear_old_versions()
+    return deleted
 
 
 def note_retention(workspace: Workspace) -> None:

@@ -17,7 +17,7 @@ from kds_etl.warehouse import Warehouse, duckdb_file
 from kds_etl.warehouse.base import SqlError
 from kds_etl.warehouse.duckdb import DuckDbWarehouse
 from kds_etl.warehouse.redshift.names import development_schema
-from kds_etl.warehouse.sql import fill, literal, no_rows, quote
+from kds_etl.warehouse.sql import fill, literal, quote
 from kds_etl.warehouse.state import WarehouseState
 
 DEVELOPMENT_SCHEMA = "dev"
@@ -75,7 +75,7 @@ def expose_sources(warehouse: Warehouse, project: Project, schema: str) -> None:
     state = WarehouseState(warehouse)
     for table in project.staging_tables:
         source_schema = quote(f"{schema}_{table.source}")
-        select = no_rows(table.columns)
+        select = warehouse.no_rows(table.columns)
         if stored := {column.name for column in state.columns(table.relation)}:
             values = (f"cast({quote(c.name) if c.name in stored else 'null'} as {c.data_type})" for c in table.columns)
             named = ", ".join(f"{value} as {quote(c.name)}" for value, c in zip(values, table.columns, strict=True))

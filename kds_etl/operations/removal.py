@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from kds_etl.lake import Lake
+from kds_etl.lake import Lake, layout
 from kds_etl.pipeline.recovery.state import NO_TENANT, load_states
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.plurals import counted
@@ -58,7 +58,7 @@ def shared_folders(lake: Lake) -> list[str]:
 
 
 def tenant_folders(lake: Lake, tenant_id: str) -> list[str]:
-    return [f"{parent}/tenant_id={tenant_id}" for parent in _parents(lake)]
+    return [*(f"{parent}/tenant_id={tenant_id}" for parent in _parents(lake)), layout.delta_tables(tenant_id)]
 
 
 def _parents(lake: Lake) -> list[str]:

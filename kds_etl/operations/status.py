@@ -4,16 +4,19 @@ A kitchen that sends nothing is never a problem: only input that waits, and work
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from kds_etl.dbt.project import Project
 from kds_etl.errors import KdsEtlError
 from kds_etl.identity import Stage
+from kds_etl.ledger.locks import LockTakenError
 from kds_etl.ledger.records import utc_now
 from kds_etl.operations import heartbeat
 from kds_etl.operations.disk import disk_problems
+from kds_etl.operations.export import seconds_overdue
 from kds_etl.pipeline.adapter import Adapter, Problem
 from kds_etl.pipeline.intake.attempts import last_attempt
 from kds_etl.pipeline.ordinary.last_build import Build, load_builds
@@ -26,6 +29,8 @@ from kds_etl.pipeline.recovery.state import NO_TENANT
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.settings.models import Tenant
 from kds_etl.time_spans import ago, span
+from kds_etl.warehouse import duckdb_file
+from kds_etl.warehouse.local import holder_of
 
 
 @dataclass
@@ -135,6 +140,8 @@ class _Survey:
                 f"Older rows of {', '.join(outdated)} come from earlier logic. "
                 f"`kds-etl rebuild {self._source} --tenant {tenant.id}` is due."
             )
+        if self._source == tenant.sources[0]:
+            status.problems += self._readers_problems(tenant)
         if project and self._source == tenant.sources[0]:
             # The ordinary dbt models belong to no source, so the tenant's first row has them.
             states, build = self._observer.states_of(tenant.id), self._builds.get(tenant.id, Build())
@@ -142,6 +149,19 @@ class _Survey:
             status.problems += problems
             status.notices += notices
         return status
+
+    def _readers_problems(self, tenant: Tenant) -> Iterator[Problem]:
+        workspace, holder = self._workspace, None
+        if tenant.engine == "duckdb" and (path := duckdb_file(workspace.root, tenant.id)).exists():
+            with suppress(LockTakenError), workspace.warehouse_lock(tenant.id, wait=False):
+                holder = holder_of(path)
+        if holder:
+            advice = "Close it, and give it a copy from `kds-etl export`."
+            yield Problem("held_open", f"{holder} has the warehouse open, so nothing can be loaded. {advice}")
+        limit = self._late_after.total_seconds() + workspace.settings.min_seconds_between_exports
+        if seconds_overdue(workspace, tenant) > limit:
+            command = f"kds-etl export --tenant {tenant.id} --out {tenant.export}"
+            yield Problem("late", f"{tenant.export} lacks changes that were loaded. `{command}` writes it now.")
 
     def _check_intake(self, status: Status) -> None:
         attempt = last_attempt(self._workspace, self._source)

@@ -4,7 +4,7 @@ A run of the source's own job writes four times as many events, which would cost
 """
 
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator
 from datetime import date
 from functools import cache
 from typing import Any
@@ -36,15 +36,31 @@ Event = dg.AssetMaterialization | dg.AssetCheckEvaluation
 
 
 def report(
-    instance: dg.DagsterInstance, workspace: Workspace, source_type: str, tenant_id: str, errors: Mapping[date, str]
+    instance: dg.DagsterInstance,
+    workspace: Workspace,
+    source_type: str,
+    tenant_id: str,
+    ran: Collection[date],
+    *,
+    only_those: bool = False,
 ) -> None:
     """After a kill between the run and the ledger's note of it, the same work is reported again."""
     with workspace.ledger.locks.hold(f"report.{tenant_id}.{source_type}"):
-        for work in unreported(workspace, source_type, tenant_id, errors):
+        for work in unreported(workspace, source_type, tenant_id, ran):
+            if (only_those and work.partition.business_date not in ran) or not _is_news(instance, work):
+                continue
             sync_tenants(instance, workspace, [source_type])
             with marked_alive(workspace, run_id := str(uuid.uuid4())):
                 _run(instance, workspace, work, run_id)
             workspace.ledger.set_run(work.batches, run_id)
+
+
+def _is_news(instance: dg.DagsterInstance, work: Unreported) -> bool:
+    """A run with no batch matters only if it failed, or has ended a failure."""
+    if work.batches or work.failure:
+        return True
+    tags = {SOURCE_TAG: work.partition.source_type, PARTITION_TAGS[0]: partition_key(work.partition)}
+    return any(run.is_failure for run in instance.get_runs(dg.RunsFilter(tags=tags), limit=1))
 
 
 def _run(instance: dg.DagsterInstance, workspace: Workspace, work: Unreported, run_id: str) -> None:
@@ -53,8 +69,8 @@ def _run(instance: dg.DagsterInstance, workspace: Workspace, work: Unreported, r
         (work.batches[-1].trigger, work.batches[-1].requested_by) if work.batches else (Trigger.CLI, "kds-etl")
     )
     tags = run_tags(Trigger(trigger), who) | REPOSITORY_TAG | {SOURCE_TAG: partition.source_type}
-    if len(stages := [stage for stage in Stage if work.succeeded(stage)]) < len(Stage):
-        tags[STAGES_TAG] = " ".join(stages)
+    if len(work.done_stages) < len(Stage):
+        tags[STAGES_TAG] = " ".join(work.done_stages)
     options: dict[str, Any] = {"instance": instance, "run_config": QUIET, "run_id": run_id}
     if work.failed_stage:
         job = _failing_job(workspace, work, work.failed_stage)
@@ -70,11 +86,11 @@ def _events(workspace: Workspace, work: Unreported) -> list[Event]:
     state, events = load_state(workspace.ledger, source, work.partition.tenant_id), list[Event]()
     for stage in Stage:
         keys = stage_keys(source, stage, project)
-        if batches := work.succeeded(stage):
+        if stage in work.done_stages:
             for asset in keys:
-                metadata = stage_results.metadata(stage, asset, batches, state)
+                metadata = stage_results.metadata(stage, asset, work.succeeded(stage), state)
                 events.append(dg.AssetMaterialization(asset, partition=key, metadata=metadata))
-        if batches or stage == work.failed_stage:
+        if stage in (*work.done_stages, work.failed_stage):
             events += map(as_evaluation, check_results(workspace, project, source, stage, keys))
     return events
 
@@ -91,7 +107,7 @@ def _job(name: str) -> dg.JobDefinition:
 
 def _failing_job(workspace: Workspace, work: Unreported, stage: Stage) -> dg.JobDefinition:
     """The failed layer's assets are its own, so that the UI shows their partition as failed."""
-    source = work.partition.source_type
+    source, error = work.partition.source_type, work.failure.error if work.failure else ""
 
     @dg.multi_asset(
         name=f"{source}__{stage}",
@@ -101,7 +117,7 @@ def _failing_job(workspace: Workspace, work: Unreported, stage: Stage) -> dg.Job
     def failed() -> Iterator[Event]:
         yield from _events(workspace, work)
         targets = work.batches[-1].details.get("targets") if work.batches and work.batches[-1].error else None
-        raise stage_results.failure(str(work.error), work.partition, **({"executor": targets} if targets else {}))
+        raise stage_results.failure(error, work.partition, **({"executor": targets} if targets else {}))
 
     definitions = dg.Definitions([failed], jobs=[dg.define_asset_job(source)], executor=dg.in_process_executor)
     return definitions.resolve_job_def(source)

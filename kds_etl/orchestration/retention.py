@@ -8,7 +8,8 @@ from pathlib import Path
 import dagster as dg
 
 from kds_etl.errors import KdsEtlError
-from kds_etl.operations.compaction import compact, note_retention
+from kds_etl.operations.compaction import clear_delta_versions, compact, note_retention
+from kds_etl.orchestration.exports import EXPORT
 from kds_etl.orchestration.liveness import SOURCE_TAG
 from kds_etl.orchestration.partitions import PARTITION_TAGS, STAGES_TAG, TENANT_TAG
 from kds_etl.pipeline.ordinary.last_build import DBT
@@ -32,7 +33,7 @@ def apply_retention(
     say: Callable[[str], None],
 ) -> None:
     """A tenant that fails does not stop the others."""
-    errors, files, folders = [], 0, 0
+    errors, files, folders, cleared = [], 0, 0, 0
     if not tenant_id:
         note_retention(workspace)
     for tenant in [tenant_id] if tenant_id else workspace.settings.tenants:
@@ -40,9 +41,12 @@ def apply_retention(
             for adapter in registry:
                 for packed in compact(workspace, adapter.source_type, tenant, policy.compact_after_days):
                     files, folders = files + packed.files, folders + 1
+            cleared += clear_delta_versions(workspace, tenant, policy.keep_delta_hours)
         except (KdsEtlError, OSError) as error:
             errors.append(f"{tenant}: {error}")
     say(f"Packed {files:,} small files into {folders:,}.")
+    if cleared:
+        say(f"Deleted {counted(cleared, 'file')} of old Delta versions.")
     if policy.keep_runs_days:
         before = datetime.now(UTC) - timedelta(days=policy.keep_runs_days)
         runs = delete_runs(instance, [adapter.source_type for adapter in registry], tenant_id, before)
@@ -58,7 +62,7 @@ def delete_runs(
 
     With `before`, each partition keeps its newest runs, since deleting a run deletes its materializations.
     """
-    tags = {SOURCE_TAG: [*source_types, DBT]} | ({TENANT_TAG: [tenant_id]} if tenant_id else {})
+    tags = {SOURCE_TAG: [*source_types, DBT, EXPORT]} | ({TENANT_TAG: [tenant_id]} if tenant_id else {})
     chosen, seen, doomed, cursor = dg.RunsFilter(statuses=_FINISHED, tags=tags), set(), [], None
     while records := instance.get_run_records(chosen, limit=_RUNS_AT_ONCE, cursor=cursor):
         for record in records:

@@ -7,7 +7,7 @@ from typing import Any
 import dagster as dg
 
 from kds_etl.errors import KdsEtlError
-from kds_etl.identity import Trigger
+from kds_etl.identity import Stage, Trigger
 from kds_etl.operations import heartbeat
 from kds_etl.operations.webhook import notify
 from kds_etl.orchestration.liveness import busy_lanes, fail_abandoned_runs, is_backing_off
@@ -24,6 +24,7 @@ from kds_etl.orchestration.resources import QueueResource
 from kds_etl.pipeline.adapter import Adapter, IntakeRequest
 from kds_etl.pipeline.recovery.planning import pending_partitions, tenants_to_inspect
 from kds_etl.pipeline.recovery.start import end_all_abandoned
+from kds_etl.pipeline.recovery.state import load_state
 from kds_etl.pipeline.registry import Registry
 
 # The daemon looks at its sensors every five seconds, so an interval of five would miss every other turn.
@@ -69,7 +70,9 @@ def source_sensor(root: Path, registry: Registry, adapter: Adapter, job: Any) ->
             if lane(partition) in busy or len(requests) >= _MOST_RUNS_PER_TICK:
                 continue
             busy.add(lane(partition))
-            if not is_backing_off(context.instance, lane(partition)):
+            failed = {f.step for f in load_state(workspace.ledger, adapter.source_type, partition.tenant_id).failures}
+            # Runs that fail only to publish still load.
+            if failed == {Stage.CURATED_TO_S3} or not is_backing_off(context.instance, lane(partition)):
                 # No run key: one is spent even if its run fails, and the ledger knows what is still to do.
                 tags = run_tags(Trigger.SENSOR, name) | {LANE_TAG: lane(partition)}
                 if partition.business_date < oldest:

@@ -136,6 +136,8 @@ class IntakeRequest:
     wait_seconds: float = 0
     # False when a person asked, and so vouches that uploads have finished.
     unattended: bool = False
+    # Whether it asks again so soon that it would rather miss input than wait. A short poll of SQS can miss some.
+    is_hurried: bool = False
     progress: Callable[[IntakeReport], None] = lambda report: None
 
 

@@ -53,7 +53,8 @@ def _execute(context: StageContext, warehouse: Warehouse, state: WarehouseState,
     whole = _needing_whole_build(context, state, models)
 
     def bind(sql: str) -> str:
-        return bind_absent(fill(sql, {"new_batches": literals(context.raw_batch_ids)}), project, state.relations)
+        filled = fill(sql, {"new_batches": literals(context.raw_batch_ids)})
+        return bind_absent(warehouse, filled, project, state.relations)
 
     targets: list[Target] = []
     written: dict[str, str] = {}

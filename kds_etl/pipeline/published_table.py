@@ -1,13 +1,17 @@
-"""Writes a table's Parquet files in the lake: all of them, or those that hold some rows."""
+"""Writes a table's Parquet files in the lake, all or those that hold some rows, and then its Delta version."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 
 from kds_etl.lake import Lake, day_parts, layout
 from kds_etl.lake.day_parts import WHOLE_DAY, Part
+from kds_etl.lake.delta import Delta
+from kds_etl.pipeline.delta_mirror import mirror
 from kds_etl.pipeline.recovery import published_days
+from kds_etl.pipeline.workspace import Workspace
 from kds_etl.warehouse import Warehouse
+from kds_etl.warehouse.sql import Column
 
 Day = date | None
 # For each day, the batch ids of the rows that were written or deleted. None stands for all.
@@ -16,13 +20,22 @@ Touched = dict[Day, set[str | None]]
 
 @dataclass(frozen=True)
 class PublishedTable:
-    lake: Lake
+    workspace: Workspace
     warehouse: Warehouse
     tenant_id: str
     name: str
-    # What follows FROM.
-    sql: str
+    # Its name in SQL.
+    table: str
+    columns: Sequence[Column]
     has_parts: bool = False
+
+    @property
+    def lake(self) -> Lake:
+        return self.workspace.lake
+
+    @property
+    def sql(self) -> str:
+        return self.warehouse.storable(self.table, self.columns)
 
     def write_all(self, *, by_day: bool) -> dict[int, int]:
         """Returns the rows by `published_days.number`."""
@@ -30,20 +43,25 @@ class PublishedTable:
         if by_day:
             rows = dict(self.warehouse.query(f"select service_date, count(*) from {self.sql} group by 1"))
             large = {day for day, count in rows.items() if self.has_parts and count > day_parts.LARGE_DAY_ROWS}
-            kept = {self._key(day) for day in self._write_small(rows.keys() - large)}
-            kept.update(key for day in large for key in self._write_parts(day, [WHOLE_DAY]))
+            files = {self._key(day): count for day, count in self._write_small(rows.keys() - large).items()}
+            for day in large:
+                files |= self._write_parts(day, [WHOLE_DAY])
             written = {published_days.number(day): count for day, count in rows.items()}
         else:
-            kept = {key := layout.published_file(self.name, self.tenant_id)}
-            written = {published_days.WHOLE_TABLE: self.warehouse.export(self.sql, key)}
-        self.lake.delete({*earlier} - kept)
+            key = layout.published_file(self.name, self.tenant_id)
+            files = {key: self.warehouse.export(self.sql, key)}
+            written = {published_days.WHOLE_TABLE: files[key]}
+        self.lake.delete({*earlier} - files.keys())
+        self._mirror(files, None)
         return written
 
     def write_days(self, days: Touched) -> dict[Day, int]:
         """Returns the rows written. A day that has lost its last row is not listed, and loses its folder."""
         rows, small, replaced = dict[Day, int](), set[Day](), set[str]()
+        folders = {day: layout.published_day(self.name, self.tenant_id, day) for day in days}
+        standing: dict[str, int | None] = {}
         for day, batch_ids in days.items():
-            sizes = self.lake.sizes(layout.published_day(self.name, self.tenant_id, day))
+            sizes = self.lake.sizes(folders[day])
             files = day_parts.own_files(sizes)
             if not self.has_parts or (len(files) < 2 and sum(sizes.values()) < day_parts.LEAST_BYTES):
                 small.add(day)
@@ -51,14 +69,29 @@ class PublishedTable:
                 continue
             parts = [p for p in day_parts.parts_of(files) if any(i is None or p.holds(i) for i in batch_ids)]
             if parts and (written := self._write_parts(day, parts)):
-                files = {self._key(day, part) for part in parts}
+                rewritten = {self._key(day, part) for part in parts}
+                standing |= dict.fromkeys(files - rewritten)
+                files = rewritten
             else:
                 written = self._write_parts(day, [WHOLE_DAY])
             self.lake.delete(files - written.keys())
             rows |= {day: sum(written.values())} if written else {}
-        rows |= self._write_small(small)
-        self.lake.delete(replaced - {self._key(day) for day in rows})
+            standing |= written
+        rows |= (of_small := self._write_small(small))
+        standing |= {self._key(day): count for day, count in of_small.items()}
+        self.lake.delete(replaced - standing.keys())
+        self._mirror(standing, set(folders.values()))
         return rows
+
+    def _mirror(self, files: Mapping[str, int | None], folders: Collection[str] | None) -> None:
+        settings, folder = self.workspace.settings, layout.delta(self.name, self.tenant_id)
+        if not settings.delta:
+            # It would fall behind without a sign of that.
+            self.lake.delete(self.lake.keys(folder))
+            return
+        columns = [Column(self.warehouse.stored_name(column.name), column.data_type) for column in self.columns]
+        table = Delta(self.lake, folder, settings.retention.keep_delta_hours)
+        mirror(self.lake, layout.published(self.name, self.tenant_id), table, columns, files, folders)
 
     def _key(self, day: Day, part: Part = WHOLE_DAY) -> str:
         return f"{layout.published_day(self.name, self.tenant_id, day)}/{part.name}"

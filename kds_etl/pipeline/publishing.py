@@ -28,17 +28,20 @@ def curated_to_s3(context: StageContext) -> StageResult:
                 whole.add(name)
         for model in models:
             columns, lost = state.columns(model.relation), context.state.unpublished.get(model.name, [])
+            files = PublishedTable(
+                context.workspace, warehouse, context.tenant.id, model.name, model.sql_name, columns, model.has_batch_id
+            )
             is_whole = model.name in whole or published_days.WHOLE_TABLE in lost
             if Column("service_date", "date") not in columns:
                 if model.name in days or lost or context.recompute:
-                    result.rows[model.name] = _publish_all(context, warehouse, model, by_day=False)
+                    result.rows[model.name] = _publish_all(context, files, by_day=False)
             elif is_whole or (context.recompute and Column("business_date", "date") not in columns):
-                result.rows[model.name] = _publish_all(context, warehouse, model, by_day=True)
+                result.rows[model.name] = _publish_all(context, files, by_day=True)
             else:
                 for day in (*map(published_days.day_of, lost), *_days_of_partition(context, warehouse, model)):
                     days[model.name][day].add(None)
                 if days[model.name]:
-                    result.rows[model.name] = _publish_days(context, warehouse, model, days[model.name])
+                    result.rows[model.name] = _publish_days(context, files, days[model.name])
         context.state.unpublished = {}
         if result.rows:
             # Saved first, or a crash would leave files that nothing watches.
@@ -55,18 +58,14 @@ def _days_of_partition(context: StageContext, warehouse: Warehouse, model: Model
     return {day for (day,) in warehouse.query(select, {"day": context.partition.business_date})}
 
 
-def _files(context: StageContext, warehouse: Warehouse, model: Model) -> PublishedTable:
-    return PublishedTable(context.lake, warehouse, context.tenant.id, model.name, model.sql_name, model.has_batch_id)
-
-
-def _publish_all(context: StageContext, warehouse: Warehouse, model: Model, *, by_day: bool) -> int:
-    rows = _files(context, warehouse, model).write_all(by_day=by_day)
-    published_days.set_published(context.state, model.name, rows)
+def _publish_all(context: StageContext, files: PublishedTable, *, by_day: bool) -> int:
+    rows = files.write_all(by_day=by_day)
+    published_days.set_published(context.state, files.name, rows)
     return sum(rows.values())
 
 
-def _publish_days(context: StageContext, warehouse: Warehouse, model: Model, days: Touched) -> int:
-    rows = _files(context, warehouse, model).write_days(days)
-    others = published_days.published(context.state, model.name) - {*map(published_days.number, days)}
-    published_days.set_published(context.state, model.name, others | {*map(published_days.number, rows)})
+def _publish_days(context: StageContext, files: PublishedTable, days: Touched) -> int:
+    rows = files.write_days(days)
+    others = published_days.published(context.state, files.name) - {*map(published_days.number, days)}
+    published_days.set_published(context.state, files.name, others | {*map(published_days.number, rows)})
     return sum(rows.values())

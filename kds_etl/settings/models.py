@@ -1,5 +1,6 @@
 """The settings that all sources share. Each source brings the models of its own tables."""
 
+import os
 import re
 from datetime import date, datetime, time, timedelta
 from typing import Annotated, Any, Self, TypeVar
@@ -73,6 +74,8 @@ class Tenant(_WithSources):
     locations: dict[str, Location] = Field(default_factory=dict)
     warehouse: str = EMBEDDED
     min_seconds_between_runs: float | None = Field(None, ge=0, le=86_400)
+    # A DuckDB file that is kept fresh for other programs.
+    export: str | None = Field(None, pattern=r"(?i)\.duckdb$")
 
     def timezone_of(self, location_id: str) -> str:
         return self.locations.get(location_id, Location()).timezone or self.timezone
@@ -122,9 +125,12 @@ class Settings(_WithSources):
     lake: LakeLocation = "data/lake"
     ledger: LedgerLocation = "data/ledger.sqlite"
     warehouse: str = EMBEDDED
+    # Whether each published table is also a Delta Lake table.
+    delta: bool = True
     min_seconds_between_runs: float | None = Field(None, ge=0, le=86_400)
     # Each build of the ordinary dbt models takes seconds, and holds the tenant's warehouse meanwhile.
     min_seconds_between_dbt_builds: float = Field(300, ge=0, le=86_400)
+    min_seconds_between_exports: float = Field(300, ge=0, le=86_400)
     # How long input may wait before `status` calls it a problem.
     late_after_minutes: float = Field(15, gt=0, le=525_600)
     redshift: dict[str, Redshift] = Field(default_factory=dict)
@@ -153,6 +159,13 @@ class Settings(_WithSources):
                 raise ValueError(f"{key}: give one of {', '.join(known)}, or add a [redshift.NAME] table")
             if name != EMBEDDED and not is_s3(self.lake):
                 raise ValueError("lake: Redshift loads from S3, so give s3://BUCKET/PREFIX")
+        return self
+
+    @model_validator(mode="after")
+    def _exports_are_apart(self) -> Self:
+        paths = [os.path.normpath(tenant.export) for tenant in self.tenants.values() if tenant.export]
+        if shared := [path for path in paths if paths.count(path) > 1]:
+            raise ValueError(f"export: several tenants give {shared[0]}, so one's readers would see another's rows")
         return self
 
     def tenant(self, tenant_id: str) -> Tenant:

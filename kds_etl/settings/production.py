@@ -73,4 +73,5 @@ class Retention(Section):
     compact_after_days: int = Field(default=2, ge=1)
     # Unset, every run is kept.
     keep_runs_days: int | None = Field(default=None, ge=1)
+    keep_delta_hours: int = Field(default=24, ge=1, le=87_600)
     daily: bool = True

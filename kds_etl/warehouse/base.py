@@ -4,10 +4,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from kds_etl.errors import KdsEtlError, PermanentError
-from kds_etl.warehouse.sql import Column, quote
+from kds_etl.warehouse.sql import Column, casts, no_rows, portable, quote
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 T = TypeVar("T")
 Parameters = Mapping[str, object] | None
@@ -17,8 +20,17 @@ class WarehouseUnavailableError(KdsEtlError):
     """The warehouse is locked, unreachable, or out of memory or disk."""
 
 
+class RefusedError(WarehouseUnavailableError):
+    """It answered with an error that may or may not pass. One that keeps coming back is taken as permanent."""
+
+
 class SqlError(PermanentError):
     """The warehouse refused a statement."""
+
+
+def failed_statement(error: BaseException | None) -> str | None:
+    """The SQL that Redshift refused, if that is what led to the error."""
+    return (getattr(error, "statement", None) or failed_statement(error.__cause__)) if error else None
 
 
 @dataclass(frozen=True)
@@ -43,6 +55,14 @@ class Warehouse(ABC):
     @abstractmethod
     def read(self, sql: str) -> tuple[list[str], Iterator[tuple[Any, ...]]]:
         """The column names and rows of a person's query, taken as written."""
+
+    def read_arrow(self, sql: str) -> "pa.Table":
+        """As `read`. Unless the engine says otherwise, a column's type is that of its values."""
+        import pyarrow as pa
+
+        columns, rows = self.read(sql)
+        values = list(zip(*rows, strict=True)) or [() for _ in columns]
+        return pa.table(list(map(pa.array, values)), columns)
 
     @abstractmethod
     def transact(self, work: Callable[[], T], locking: Sequence[str] = ()) -> T:
@@ -77,6 +97,19 @@ class Warehouse(ABC):
 
     def new_session(self) -> None:  # noqa: B027
         """Frees what temporary tables hold in this process, for a caller that keeps it open between stages."""
+
+    def storable(self, table: str, columns: Sequence[Column]) -> str:
+        """A table to export. Parquet would hold the 128-bit integers of DuckDB's sums as floats."""
+        wide = [portable(column) for column in columns if column.data_type == "HUGEINT"]
+        return f"(select * replace ({casts(wide)}) from {table}) as stored" if wide else table
+
+    def stored_name(self, column: str) -> str:
+        """What exported files call it."""
+        return column
+
+    def no_rows(self, columns: Sequence[Column]) -> str:
+        """A query that stands in for a table that the tenant lacks."""
+        return no_rows(columns)
 
     def sql_schema(self, relation: str) -> str:
         return quote(relation.partition(".")[0])

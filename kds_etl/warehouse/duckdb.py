@@ -9,14 +9,17 @@ from datetime import date
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import duckdb
 
 from kds_etl.lake import Lake
 from kds_etl.warehouse.base import Described, Parameters, SqlError, T, Warehouse, WarehouseUnavailableError
-from kds_etl.warehouse.local import attached, connect, session
+from kds_etl.warehouse.local import attached, connect, create_file, session
 from kds_etl.warehouse.sql import Column, casts, fill, literal, literals
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 LOCK_WAIT_SECONDS = 10
 # Below DuckDB's limit of 100 open partitions, past which it would split a day over several files.
@@ -59,11 +62,18 @@ class DuckDbWarehouse(Warehouse):
                 return self._connection.fetchmany(10_000)
 
         with _explained():
-            self._connection.execute("set search_path = 'curated'")
-            if not self._connection.extract_statements(sql):
-                raise SqlError("The query is empty.")
-            description = self._connection.execute(sql).description
+            description = self._ask(sql).description
         return [column[0] for column in description], chain.from_iterable(iter(fetch, []))
+
+    def read_arrow(self, sql: str) -> "pa.Table":
+        with _explained():
+            return self._ask(sql).to_arrow_table()
+
+    def _ask(self, sql: str) -> duckdb.DuckDBPyConnection:
+        self._connection.execute("set search_path = 'curated'")
+        if not self._connection.extract_statements(sql):
+            raise SqlError("The query is empty.")
+        return self._connection.execute(sql)
 
     def transact(self, work: Callable[[], T], locking: Sequence[str] = ()) -> T:
         return self._with_room(lambda: self._transact_once(work))
@@ -180,7 +190,7 @@ def _create(path: Path) -> None:
     new.unlink(missing_ok=True)
     # The log of a file that was deleted after a crash would keep the new one from opening.
     path.with_name(f"{path.name}.wal").unlink(missing_ok=True)
-    duckdb.connect(new, config={"storage_compatibility_version": "v1.5.0"}).close()
+    create_file(new, "v1.5.0")
     new.rename(path)
 
 
@@ -200,7 +210,7 @@ def _connect_when_free(path: Path, read_only: bool, stack: ExitStack) -> duckdb.
                 ) from None
             if time.monotonic() > deadline:
                 raise WarehouseUnavailableError(
-                    f"Another program has locked {path}. Close it, and use `kds-etl query` to read. {error}"
+                    f"Another program has locked {path}. Close it, and read with `kds-etl query` or `export`. {error}"
                 ) from None
             time.sleep(0.2)
 

@@ -1,6 +1,8 @@
 """DuckDB connections with the settings that every use needs."""
 
+import fcntl
 import os
+import re
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -53,6 +55,29 @@ def connect(database: Path | str, *, read_only: bool = False) -> "DuckDBPyConnec
         "set disabled_compression_methods = 'rle,zstd'; set enable_external_file_cache = false"
     )
     return connection
+
+
+def create_file(path: Path, readable_since: str) -> None:
+    import duckdb
+
+    duckdb.connect(path, config={"storage_compatibility_version": readable_since}).close()
+
+
+def holder_of(path: Path) -> str | None:
+    """The program that has a database open. This process must not: closing any of its files would drop its lock."""
+    try:
+        with path.open("r+b") as file:
+            fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        import duckdb
+
+        try:
+            connect(path).close()
+        except duckdb.Error as error:
+            return named[1] if (named := re.search(r"held in (.*?\(PID \d+\))", str(error))) else "Another program"
+    except OSError:
+        pass
+    return None
 
 
 def session(connection: "DuckDBPyConnection", search_path: str | None = None) -> "DuckDBPyConnection":

@@ -1,7 +1,7 @@
 """Building blocks for SQL text."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 _TYPE_NAMES = {
@@ -74,12 +74,6 @@ def declared_type(text: str) -> str:
 def portable(column: Column) -> Column:
     """With a type that DuckDB has named, as Redshift knows it too."""
     return Column(column.name, _PORTABLE_TYPES.get(column.data_type.lower(), column.data_type.lower()))
-
-
-def storable(table: str, columns: Sequence[Column]) -> str:
-    """A table to export. Parquet would hold the 128-bit integers of DuckDB's sums as floats."""
-    wide = [portable(column) for column in columns if column.data_type == "HUGEINT"]
-    return f"(select * replace ({casts(wide)}) from {table}) as stored" if wide else table
 
 
 def no_rows(columns: Iterable[Column]) -> str:

@@ -1,6 +1,6 @@
 """The CLI's side of Dagster: reports, dbt's builds and tidying. Importing this module imports Dagster."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Sequence
 from datetime import date
 
 import dagster as dg
@@ -23,8 +23,10 @@ class DagsterLink:
     def close(self) -> None:
         self.instance.dispose()
 
-    def report(self, workspace: Workspace, source_type: str, tenant_id: str, errors: Mapping[date, str]) -> None:
-        report(self.instance, workspace, source_type, tenant_id, errors)
+    def report(
+        self, workspace: Workspace, source_type: str, tenant_id: str, ran: Collection[date], *, only_those: bool = False
+    ) -> None:
+        report(self.instance, workspace, source_type, tenant_id, ran, only_those=only_those)
 
     def build_models(
         self, workspace: Workspace, tenant_id: str, requested_by: str, refreshed: Sequence[str] = ()

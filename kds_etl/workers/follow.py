@@ -102,7 +102,9 @@ class Worker:
             self._inspected = tenants_to_inspect(self._workspace, self._adapter)
 
     def _take_in(self) -> list[str]:
-        request = IntakeRequest(_INTAKE_SECONDS, _POLL_SECONDS if self._is_idle else 0, unattended=True)
+        request = IntakeRequest(
+            _INTAKE_SECONDS, _POLL_SECONDS if self._is_idle else 0, unattended=True, is_hurried=True
+        )
         try:
             report = run_intake(self._workspace, self._adapter, request)
         except (KdsEtlError, OSError) as error:

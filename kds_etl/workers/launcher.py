@@ -15,6 +15,7 @@ from sqlalchemy.exc import OperationalError
 
 from kds_etl.errors import KdsEtlError
 from kds_etl.identity import Trigger
+from kds_etl.lake import delta
 from kds_etl.ledger.records import Batch, Partition, utc_now
 from kds_etl.pipeline.adapter import Adapter, StageResult
 from kds_etl.pipeline.intake import inbox
@@ -70,7 +71,7 @@ class Launcher:
         self._registry, self._workspace, self._trigger = registry, workspace, trigger
         self._observe, self._on_failure, self._telling = observe, on_failure, threading.Lock()
         self._background, self._reports = ThreadPoolExecutor(1), list[Future[None]]()
-        self.failures = 0
+        self.failures, self._is_interrupted = 0, False
 
     def __enter__(self) -> Self:
         end_all_abandoned(self._workspace)
@@ -97,6 +98,7 @@ class Launcher:
         def connect() -> "DagsterLink":
             from kds_etl.workers.dagster_link import DagsterLink
 
+            delta.warm_up()
             return DagsterLink(self._registry, self._workspace)
 
         return self._background.submit(connect)
@@ -113,7 +115,7 @@ class Launcher:
         failed, workspace = set(skip), self._workspace
         for tenant_id in workspace.ledger.tenants_without_run(adapter.source_type):
             if tenant_id in workspace.settings.tenants and (tenant_ids is None or tenant_id in tenant_ids):
-                self._report(adapter.source_type, tenant_id, {})
+                self._report(adapter.source_type, tenant_id, [])
         for _ in range(_MOST_PASSES):
             pending = pending_partitions(workspace, adapter, depth=depth, tenant_ids=tenant_ids, dates=dates)
             if not (chosen := [partition for partition in pending if partition not in failed]):
@@ -131,6 +133,10 @@ class Launcher:
         threads = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS))
         try:
             failed = list(threads.map(lambda own: self.run_all(adapter, own), small))
+        except KeyboardInterrupt:
+            self._is_interrupted = True
+            self._on_failure("Interrupted. The batches in progress will end first, unless you press Ctrl-C again.")
+            raise
         finally:
             threads.shutdown(cancel_futures=True)
         return set().union(*failed, *(self.run_all(adapter, own) for own in by_tenant.values()))
@@ -146,7 +152,7 @@ class Launcher:
             if error := run_partition(self._workspace, adapter, partition, request, self._batch_done):
                 failed.add(partition)
                 self._fail(f"{partition.tenant_id} {partition.business_date}: {error}")
-            self._report(adapter.source_type, partition.tenant_id, {partition.business_date: error} if error else {})
+            self._report(adapter.source_type, partition.tenant_id, [partition.business_date])
         return failed
 
     def build_models(self, tenant_ids: Collection[str] | None = None) -> dict[str, str | None]:
@@ -165,15 +171,21 @@ class Launcher:
             self._fail(f"{tenant_id} dbt: {error}")
         return not error
 
-    def _report(self, source_type: str, tenant_id: str, errors: dict[date, str]) -> None:
+    def _report(self, source_type: str, tenant_id: str, ran: list[date]) -> None:
+        """With no date, whatever earlier commands have left."""
         dagster, workspace = self._dagster, self._workspace
         self._reports.append(
-            self._background.submit(lambda: dagster.result().report(workspace, source_type, tenant_id, errors))
+            self._background.submit(
+                lambda: dagster.result().report(workspace, source_type, tenant_id, ran, only_those=bool(ran))
+            )
         )
 
     def _batch_done(self, batch: Batch, result: StageResult) -> None:
         with self._telling:
             self._observe(batch, result)
+        if self._is_interrupted:
+            # Only the main thread gets the signal.
+            raise KeyboardInterrupt
 
     def _fail(self, message: str) -> None:
         with self._telling:

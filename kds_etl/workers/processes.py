@@ -12,7 +12,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kds_etl.identity import Trigger
+from kds_etl.lake import delta
 from kds_etl.ledger.records import Batch, Counts, Partition
+from kds_etl.operations.export import export, export_path
 from kds_etl.pipeline.adapter import StageResult
 from kds_etl.pipeline.runner import RunRequest
 from kds_etl.sources.registry import REGISTRY
@@ -49,6 +51,7 @@ def _exit_with_parent() -> None:
 def warm_up(root: Path) -> None:
     workspace = REGISTRY.open(root)
     workspace.project()
+    delta.warm_up()
     with workbench(workspace.lake):
         pass
 
@@ -75,14 +78,21 @@ def _dagster(root: Path) -> "DagsterLink":
     return DagsterLink(REGISTRY, REGISTRY.open(root))
 
 
-def report(root: Path, source_type: str, tenant_id: str, errors: dict[date, str]) -> list[str]:
-    _dagster(root).report(REGISTRY.open(root), source_type, tenant_id, errors)
+def report(root: Path, source_type: str, tenant_id: str, ran: set[date]) -> list[str]:
+    _dagster(root).report(REGISTRY.open(root), source_type, tenant_id, ran)
     return []
 
 
 def build_models(root: Path, tenant_id: str) -> list[str]:
     error = _dagster(root).build_models(REGISTRY.open(root), tenant_id, user_name())
     return [f"Error: {tenant_id} dbt: {error}" if error else f"{tenant_id}: dbt built the ordinary models"]
+
+
+def write_export(root: Path, tenant_id: str) -> list[str]:
+    workspace = REGISTRY.open(root)
+    tenant = workspace.settings.tenant(tenant_id)
+    export(workspace, tenant, export_path(workspace, tenant))
+    return []
 
 
 def keep_in_bounds(root: Path) -> list[str]:

@@ -1,5 +1,6 @@
-"""What `run --follow` does besides loading, one task at a time in a process of its own: reports, dbt and retention."""
+"""What `run --follow` does besides loading, in a process of its own: reports, dbt, retention and exports."""
 
+import random
 import time
 from collections import defaultdict
 from collections.abc import Callable
@@ -10,6 +11,7 @@ from typing import Any
 
 from kds_etl.ledger.records import Partition
 from kds_etl.operations.compaction import is_daily_retention_due
+from kds_etl.operations.export import due_for_export
 from kds_etl.pipeline.ordinary.planning import due_tenants, obstacle
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.sources.registry import REGISTRY
@@ -25,14 +27,18 @@ class SideWork:
         self._source_type, self._only_tenant, self._say = source_type, tenant_id, say
         self._pool = processes.new_pool(1)
         self._task: Future[list[str]] | None = None
-        self._errors: defaultdict[str, dict[date, str]] = defaultdict(dict)
+        # By tenant, the partitions that have run since its last report.
+        self._ran: defaultdict[str, set[date]] = defaultdict(set)
+        self._failing: set[str] = set()
         self._reported_at: dict[str, float] = {}
         self._next_look, self._was_building = 0.0, False
 
     def run_ended(self, partition: Partition, error: str | None) -> None:
-        self._errors[partition.tenant_id].pop(partition.business_date, None)
-        if error:
-            self._errors[partition.tenant_id][partition.business_date] = error
+        self._ran[partition.tenant_id].add(partition.business_date)
+        # A failure is reported at once. While it lasts, the reports keep their usual pace.
+        if error and partition.tenant_id not in self._failing:
+            self._reported_at.pop(partition.tenant_id, None)
+        (self._failing.add if error else self._failing.discard)(partition.tenant_id)
 
     def turn(self, workspace: Workspace) -> None:
         """It never waits."""
@@ -43,7 +49,7 @@ class SideWork:
         self._next_look, own = time.monotonic() + _LOOK_EVERY_SECONDS, self._own_tenants(workspace)
         since = time.monotonic() - max(_REPORT_EVERY_SECONDS, _REPORT_SECONDS_PER_TENANT * len(own))
         waiting = {*workspace.ledger.tenants_without_run(self._source_type)}.intersection(own)
-        due = [t for t in own if self._errors[t] or (t in waiting and self._reported_at.get(t, since) <= since)]
+        due = [t for t in own if (t in waiting or self._ran[t]) and self._reported_at.get(t, since) <= since]
         # Builds and reports take turns, so that neither can keep the other waiting.
         if not (due and self._was_building) and (tenant_id := self._due_for_dbt(workspace, own)):
             self._submit(processes.build_models, workspace.root, tenant_id)
@@ -51,6 +57,9 @@ class SideWork:
             self._report(workspace, min(due, key=lambda tenant_id: self._reported_at.get(tenant_id, since)))
         elif not self._only_tenant and is_daily_retention_due(workspace):
             self._submit(processes.keep_in_bounds, workspace.root)
+        elif stale := due_for_export(workspace, own, unattended=True):
+            # At random, so that one that keeps failing does not hold up the rest.
+            self._submit(processes.write_export, workspace.root, random.choice(stale).id)
 
     @staticmethod
     def _due_for_dbt(workspace: Workspace, tenant_ids: list[str]) -> str | None:
@@ -62,7 +71,7 @@ class SideWork:
         self._collect()
         waiting = workspace.ledger.tenants_without_run(self._source_type)
         for tenant_id in self._own_tenants(workspace):
-            if tenant_id in waiting or self._errors[tenant_id]:
+            if tenant_id in waiting or self._ran[tenant_id]:
                 self._report(workspace, tenant_id)
                 self._collect()
         self._pool.shutdown()
@@ -73,7 +82,7 @@ class SideWork:
 
     def _report(self, workspace: Workspace, tenant_id: str) -> None:
         self._reported_at[tenant_id] = time.monotonic()
-        self._submit(processes.report, workspace.root, self._source_type, tenant_id, self._errors.pop(tenant_id, {}))
+        self._submit(processes.report, workspace.root, self._source_type, tenant_id, self._ran.pop(tenant_id, set()))
 
     def _submit(self, task: Callable[..., list[str]], *arguments: Any) -> None:
         self._was_building = task is processes.build_models

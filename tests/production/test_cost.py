@@ -49,7 +49,7 @@ def test_a_run_that_touches_every_table_has_a_bounded_number_of_statements_and_n
 
 
 def test_a_small_run_sends_a_bounded_number_of_statements_and_requests(site, cloud):
-    """`make bench` shows what this prints."""
+    """`make bench` shows what this prints. Delta's log has a client of its own, whose requests are not counted."""
     site.send([make("c", n, 1400 + n, at=300_000) for make in (postgres, ticket) for n in range(200, 210)])
     workspace, adapter, ledger, requests = site.workspace, site.registry["kds_cdc"], [], []
     run_intake(workspace, adapter, IntakeRequest())
@@ -60,7 +60,7 @@ def test_a_small_run_sends_a_bounded_number_of_statements_and_requests(site, clo
     PartitionRun(workspace, adapter, partition, RunRequest(Trigger.CLI, "test", "test")).run_all()
     counts = {"warehouse": len(cloud.redshift.statements), "S3": len(requests), "ledger": len(ledger)}
     print(f"Statements and requests in a small run on AWS: {counts}")
-    assert all(0 < count <= most for count, most in zip(counts.values(), (64, 50, 100), strict=True))
+    assert all(0 < count <= most for count, most in zip(counts.values(), (64, 60, 100), strict=True))
 
 
 def test_untouched_targets_are_not_written_and_an_idle_run_sends_nothing(site, cloud):

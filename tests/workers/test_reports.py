@@ -7,6 +7,8 @@ import dagster as dg
 
 from kds_etl.orchestration.instance import open_instance
 from kds_etl.orchestration.partitions import partitions_definition
+from kds_etl.pipeline.recovery.planning import pending_partitions
+from kds_etl.workers import processes
 from tests.support.changes import ticket
 from tests.support.site import tenant
 
@@ -34,20 +36,34 @@ def test_work_that_a_kill_left_unreported_is_reported_by_the_next_run_and_only_o
     assert {batch.run_id for batch in site.workspace.ledger.batches("acme")} == {run.run_id}
 
 
-def test_a_failure_shows_on_its_layer_and_partition_until_a_run_succeeds(new_site):
-    site = new_site(tenant())
-    site.workspace.lake.put("curated", b"in the way")
-    site.send([ticket("c", 1, 1)])
-    site.cli("run", "kds_cdc", status=1)
-    curated, published = dg.AssetKey(["curated", "kds_tickets"]), dg.AssetKey(["published", "kds_cdc"])
-    with open_instance(site.workspace) as instance:
-        [run], [key] = instance.get_runs(), instance.get_materialized_partitions(curated)
-        partitions = partitions_definition("kds_cdc", site.workspace.settings.first_business_date)
+def test_a_late_report_shows_the_partition_as_it_is_now(new_site):
+    site, layers = new_site(tenant()), [["raw", "kds_cdc"], ["curated", "kds_tickets"], ["published", "kds_cdc"]]
+    partitions = partitions_definition("kds_cdc", site.workspace.settings.first_business_date)
 
-        def shown():
-            return [instance.get_status_by_partition(a, [key], partitions)[key].value for a in (curated, published)]
+    def load_as_a_worker(n):
+        site.send([ticket("c", n, n)])
+        site.intake()
+        processes.load(site.root, *pending_partitions(site.workspace, site.registry["kds_cdc"]))
 
-        assert (run.is_failure, shown()) == (True, ["MATERIALIZED", "FAILED"])
-        site.workspace.lake.delete(["curated"])
-        site.cli("run", "kds_cdc")
-        assert shown() == ["MATERIALIZED", "MATERIALIZED"]
+    def shown():
+        processes.report(site.root, "kds_cdc", "acme", set())
+        with open_instance(site.workspace) as instance:
+            [key] = instance.get_materialized_partitions(dg.AssetKey(layers[0]))
+            return [instance.get_status_by_partition(dg.AssetKey(a), [key], partitions)[key].value for a in layers]
+
+    load_as_a_worker(1)
+    (published := site.root / "data/lake/curated").rename(away := site.root / "away")
+    published.touch()
+    load_as_a_worker(2)
+    assert shown() == ["MATERIALIZED", "MATERIALIZED", "FAILED"]
+    # A failure to publish does not keep new input waiting, and alone it is not tried again at once.
+    assert pending_partitions(site.workspace, site.registry["kds_cdc"], unattended=True) == []
+    site.send([ticket("c", 3, 3)])
+    site.intake()
+    [partition] = pending_partitions(site.workspace, site.registry["kds_cdc"], unattended=True)
+    processes.load(site.root, partition)
+    assert site.rows("select count(*) from kds_tickets") == [(3,)]
+    published.unlink()
+    away.rename(published)
+    site.run()
+    assert shown() == ["MATERIALIZED"] * 3

@@ -9,7 +9,7 @@ from kds_etl.ledger.records import fingerprint
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.settings.models import Tenant
 from kds_etl.warehouse import Warehouse
-from kds_etl.warehouse.sql import Column, Statement, insert_rows, no_rows, quote
+from kds_etl.warehouse.sql import Column, Statement, insert_rows, quote
 from kds_etl.warehouse.state import WarehouseState, mark_unpublished_sql, run_all
 
 _LEADING_WITH = re.compile(r"(?>\s+|--[^\n]*|/\*.*?\*/)*+with(\s+recursive)?\b", re.IGNORECASE | re.DOTALL)
@@ -25,13 +25,13 @@ def ensure_schema(workspace: Workspace, tenant: Tenant, warehouse: Warehouse, al
         warehouse.transact(lambda: run_all(warehouse, statements))
 
 
-def bind_absent(sql: str, project: Project, present: Collection[str]) -> str:
+def bind_absent(warehouse: Warehouse, sql: str, project: Project, present: Collection[str]) -> str:
     """Give the query an empty relation, of the right types, for each table that the tenant lacks."""
     stand_ins = []
     for relation, item in project.relations.items():
         if relation not in present and item.sql_name in sql:
             name = quote("absent_" + relation.replace(".", "_"))
-            stand_ins.append(f"{name} as ({no_rows(item.columns)})")
+            stand_ins.append(f"{name} as ({warehouse.no_rows(item.columns)})")
             sql = sql.replace(item.sql_name, name)
     if not stand_ins:
         return sql
@@ -85,7 +85,9 @@ class SchemaPlan:
             # The table of a removed model stays but falls behind, so it is built whole if the model comes back.
             state[f"built:{relation}"] = None
         views = {view.relation for view in project.views}
-        version = fingerprint([view.sql for view in project.views], sorted(views), sorted(self._sources))
+        version = fingerprint(
+            [view.sql for view in project.views], sorted(views), sorted(self._sources), self._warehouse.no_rows(())
+        )
         if changes or state["views_version"] != version or not views <= state.relations:
             changes = [*map(Statement, self._drop_views()), *changes, *map(Statement, self._create_views())]
             state["views_version"] = version
@@ -131,7 +133,8 @@ class SchemaPlan:
             if state.columns(view.relation):
                 yield self._warehouse.drop_sql("table", view.sql_name)
                 state.set_columns(view.relation, ())
-            yield self._warehouse.create_view_sql(view.sql_name, bind_absent(view.sql, self._project, state.relations))
+            select = bind_absent(self._warehouse, view.sql, self._project, state.relations)
+            yield self._warehouse.create_view_sql(view.sql_name, select)
             state.relations.add(view.relation)
         state["views"] = [view.relation for view in self._project.views]
 

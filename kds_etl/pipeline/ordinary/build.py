@@ -21,7 +21,7 @@ from kds_etl.pipeline.recovery.state import Phase, SourceState, changing_state, 
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.settings.models import Tenant
 from kds_etl.warehouse import Warehouse
-from kds_etl.warehouse.sql import Column, storable
+from kds_etl.warehouse.sql import Column
 from kds_etl.warehouse.state import WarehouseState, run_all, stored_state
 
 
@@ -124,8 +124,9 @@ class ModelsBuild:
             [(made.rows,)] = warehouse.query(f"select count(*) from {table}")
         if schema == "curated" and is_sound and not found.is_view:
             by_day = any((c.name, c.data_type.lower()) == ("service_date", "date") for c in found.columns)
-            stored = storable(table, found.columns)
-            PublishedTable(self.workspace.lake, warehouse, self.tenant.id, name, stored).write_all(by_day=by_day)
+            PublishedTable(self.workspace, warehouse, self.tenant.id, name, table, found.columns).write_all(
+                by_day=by_day
+            )
         self.built[relation] = made
 
     def _record(self, chosen: list[OrdinaryNode], answer: Answer, states: list[SourceState]) -> None:

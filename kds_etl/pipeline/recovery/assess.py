@@ -35,6 +35,8 @@ class Assessment:
     is_one_job: bool = False
     # Whether runs that no person started must wait.
     must_wait: bool = False
+    # The dates that they may load even so, since only publishing has failed.
+    days_to_load: frozenset[date] = frozenset()
     # Whether a reader would miss rows that were loaded.
     lacks_rows: bool = False
     problems: list[Problem] = field(default_factory=list)
@@ -47,12 +49,15 @@ def assess(state: SourceState, observed: Observed) -> Assessment:
     is_lost = state.is_refilling or (observed.stamps is not None and lacks_rows(state, observed.stamps))
     # These two name no waiting work, and only a run can clear them.
     is_owed_a_run = any(failure.step == backoff.START for failure in state.failures) or bool(stop)
+    blocked = {f.step for f in state.failures if backoff.blocks(f, observed.versions, observed.now)}
+    to_load = (work.day for work in observed.work if work.stage != Stage.CURATED_TO_S3)
     return Assessment(
         stop=stop,
         action=action,
         days=frozenset(work.day for work in observed.work),
         is_one_job=bool(action) or state.phase != Phase.LOADING or (is_owed_a_run and not observed.work),
-        must_wait=any(backoff.blocks(failure, observed.versions, observed.now) for failure in state.failures),
+        must_wait=bool(blocked),
+        days_to_load=frozenset(to_load if blocked == {Stage.CURATED_TO_S3} else ()),
         lacks_rows=is_lost,
         problems=list(_problems(state, observed, stop, is_lost)),
         notices=list(_notices(state, observed, action)),

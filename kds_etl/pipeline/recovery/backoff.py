@@ -7,10 +7,13 @@ from datetime import date, datetime, timedelta
 from kds_etl.errors import KdsEtlError, PermanentError
 from kds_etl.ledger.records import fingerprint, utc_now
 from kds_etl.pipeline.recovery.state import Failure, RunWarning, SourceState, Versions
+from kds_etl.warehouse.base import RefusedError
 
 # The steps of a run that are no stage: whatever comes around them, and the check of a partition's counts.
 START, RECONCILIATION = "A run", "reconciliation"
 _FIRST_DELAY, _LONGEST_DELAY = timedelta(seconds=15), timedelta(minutes=30)
+# Each attempt on Redshift is paid for. An outage is no refusal, and is waited out however long it lasts.
+_MOST_REPEATS = 4
 # Long enough to outlast a weekend.
 _WARNINGS_KEPT_FOR, _MOST_WARNINGS = timedelta(days=3), 20
 
@@ -61,8 +64,17 @@ def record_failure(
     )
     # An error may quote input, and no database takes half a surrogate pair.
     failure.error = failure.error.encode(errors="backslashreplace").decode()
+    if earlier and _without_ids(earlier[0].error) == _without_ids(failure.error):
+        failure.repeats = earlier[0].repeats + 1
+    if failure.repeats >= _MOST_REPEATS and any(isinstance(cause, RefusedError) for cause in causes):
+        failure.is_permanent = True
     clear_failures(state, step, [day])
     state.failures.append(failure)
+
+
+def _without_ids(error: str) -> str:
+    """Redshift's errors hold the ids of the query, the process and the request."""
+    return re.sub(r"\S*\d\S*", "", error)
 
 
 def clear_failures(state: SourceState, step: str, days: Collection[date] | None = None) -> None:

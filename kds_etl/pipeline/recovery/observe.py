@@ -111,7 +111,8 @@ class Observer:
         if observed.work or state.phase != Phase.LOADING or not project:
             return observed
         tables = [model.name for model in project.tables_of(self._source)]
-        return replace(observed, missing_files=published_days.missing_files(workspace.lake, state, tables))
+        missing = published_days.missing_files(workspace.lake, state, tables, has_delta=workspace.settings.delta)
+        return replace(observed, missing_files=missing)
 
     def _lake_standing(self, state: SourceState) -> LakeStanding:
         lake, journal = self._workspace.lake, Journal(self._workspace.lake, *state.scope)

@@ -40,9 +40,10 @@ def pending_partitions(
         # A tenant that has never run is no reason to compile the project.
         project = workspace.project(tenant.engine) if state.versions or state.journal or state.failures else None
         found = assess(state, observer.observe(tenant, project, own_depth))
-        if unattended and found.must_wait:
+        if (is_held := unattended and found.must_wait) and not found.days_to_load:
             continue
-        days = {nearest_partition_date(workspace, day) for day in found.days if dates is None or day in dates}
+        waiting = found.days_to_load if is_held else found.days
+        days = {nearest_partition_date(workspace, day) for day in waiting if dates is None or day in dates}
         if found.is_one_job:
             known = found.days or workspace.ledger.checkpoints.business_dates(*state.scope) or [utc_now().date()]
             days = {nearest_partition_date(workspace, max(known))}

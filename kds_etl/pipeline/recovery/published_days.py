@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from datetime import date
 
-from kds_etl.lake import Lake, layout
+from kds_etl.lake import Lake, delta, layout
 from kds_etl.lake.day_parts import parts_of
 from kds_etl.pipeline.recovery.state import SourceState
 
@@ -33,7 +33,7 @@ def set_published(state: SourceState, table: str, days: Iterable[int]) -> None:
     state.unpublished.pop(table, None)
 
 
-def missing_files(lake: Lake, state: SourceState, tables: Iterable[str]) -> dict[str, list[int]]:
+def missing_files(lake: Lake, state: SourceState, tables: Iterable[str], *, has_delta: bool) -> dict[str, list[int]]:
     missing = {}
     for table in (table for table in tables if state.published.get(table)):
         by_folder = defaultdict[str, list[str]](list)
@@ -42,7 +42,15 @@ def missing_files(lake: Lake, state: SourceState, tables: Iterable[str]) -> dict
         days = sorted(published(state, table))
         if gone := [day for day in days if not parts_of(by_folder[_folder(table, state.tenant_id, day)])]:
             missing[table] = gone
+        if has_delta and not _has_delta_folders(lake, table, state.tenant_id, days):
+            missing[table] = [WHOLE_TABLE]
     return missing
+
+
+def _has_delta_folders(lake: Lake, table: str, tenant_id: str, days: list[int]) -> bool:
+    """Its files are not listed, since old versions have many."""
+    wanted = {delta.LOG, *(_folder(table, tenant_id, day).rpartition("/")[2] for day in days if day != WHOLE_TABLE)}
+    return wanted <= {folder.rpartition("/")[2] for folder in lake.folders(layout.delta(table, tenant_id))}
 
 
 def _folder(table: str, tenant_id: str, day: int) -> str:

@@ -41,6 +41,8 @@ class Failure(BaseModel):
     error: str
     at: datetime
     attempts: int = 1
+    # How many attempts in a row have failed as the one before them did.
+    repeats: int = 0
     is_permanent: bool = False
     # Whether it left no work waiting, so that only another pull or a reset can mend it.
     is_incomplete: bool = False

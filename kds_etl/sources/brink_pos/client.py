@@ -45,7 +45,9 @@ class Client:
                     return self._post(operation, day)
             except BrinkError as error:
                 if not (retry and error.is_transient and back_off):
-                    raise BrinkError(f"{operation.name}: {self._without_tokens(str(error))}") from None
+                    message = f"{operation.name}: {self._without_tokens(str(error))}"
+                    is_outage = error.is_transient and not isinstance(error, RefusalError)
+                    raise BrinkError(message, is_transient=is_outage) from None
                 wait = max(back_off.pop(0), min(error.retry_after, _LONGEST_RETRY_AFTER))
 
     def _post(self, operation: Operation, day: date) -> Reply:

@@ -10,7 +10,17 @@ from kds_etl.pipeline.adapter import StageContext, StageResult
 from kds_etl.sources.brink_pos.pacing import Pacer
 from kds_etl.sources.brink_pos.raw import RawReply
 from kds_etl.sources.brink_pos.settings import SOURCE, tenant_settings
-from kds_etl.sources.brink_pos.soap import BUMPS, DESTINATIONS, ITEMS, ORDERS, QUEUES, BrinkError, Operation
+from kds_etl.sources.brink_pos.soap import (
+    BUMPS,
+    DESTINATIONS,
+    ITEMS,
+    ORDERS,
+    QUEUES,
+    BrinkError,
+    Operation,
+    is_nil,
+    records,
+)
 
 # More than may call at once, so that locations that are backing off do not hold up the rest.
 _LOCATIONS_AT_ONCE = 16
@@ -67,6 +77,9 @@ class _Pull:
             client = Client(self._settings, location_id, self._pacer)
             # Nothing is kept until both have come, so a day's orders and bumps are always of one moment.
             day = {operation: client.call(operation, self._day) for operation in [ORDERS] + [BUMPS] * with_kitchen}
+            for operation, reply in day.items():
+                if not reply.records and is_nil(operation, reply.content) and self._had_records(location_id, operation):
+                    raise BrinkError(f"{operation.name}: the reply's {operation.collection} is nil, and was not before")
         except BrinkError as error:
             return _Outcome(errors=[f"Location {location_id} keeps its last good day. {error}"])
         outcome.has_day = True
@@ -74,7 +87,7 @@ class _Pull:
             raw = RawReply.of(location_id, operation, reply.content)
             if not self._is_stored(raw, reply.content, self._latest.get((location_id, operation))):
                 outcome.stored[self._store(raw, reply.content)] = reply.records
-        for operation in [DESTINATIONS, ITEMS] + [QUEUES] * with_kitchen:
+        for operation in [QUEUES] * with_kitchen + [DESTINATIONS, ITEMS]:
             key, age = self._last_names(location_id, operation)
             if key and 0 <= age < _NAMES_SPACING_FACTOR * self._settings.seconds_between_calls:
                 continue
@@ -82,7 +95,10 @@ class _Pull:
                 reply = client.call(operation, self._day)
             except BrinkError as error:
                 outcome.errors.append(f"Location {location_id} keeps its earlier names. {error}")
-                break
+                # If Brink is down, each further call would only back off as well.
+                if error.is_transient:
+                    break
+                continue
             raw = RawReply.of(location_id, operation, reply.content)
             if not self._is_stored(raw, reply.content, key):
                 key = self._store(raw, reply.content)
@@ -90,6 +106,12 @@ class _Pull:
             note = {"key": key, "at": time.time()}
             self._ledger.notes.put(SOURCE, _names_note(location_id, operation), self._context.tenant.id, note)
         return outcome
+
+    def _had_records(self, location_id: str, operation: Operation) -> bool:
+        key = self._latest.get((location_id, operation))
+        if not key or not self._context.lake.has(key):
+            return bool(key)
+        return any(True for _ in records(operation, self._context.lake.get(key)))
 
     def _last_names(self, location_id: str, operation: Operation) -> tuple[str | None, float]:
         """The latest reply, in whichever partition, and the seconds since Brink confirmed it."""

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from lxml.etree import _Element as Element
 
 ENVELOPE = "http://schemas.xmlsoap.org/soap/envelope/"
+_NIL = "{http://www.w3.org/2001/XMLSchema-instance}nil"
 _RESULT_CODES = {"1": "unknown error", "2": "invalid request", "3": "server unavailable", "4": "access denied"}
 _TRANSIENT_CODES = ("1", "3")
 
@@ -97,6 +98,14 @@ def records(operation: Operation, reply: bytes) -> Iterator["Element"]:
     collection = _collection(operation, parser.root)
     if len(collection) and not found:
         raise BrinkError(f"the reply's {operation.collection} holds no {operation.record}, but other elements")
+
+
+def is_nil(operation: Operation, reply: bytes) -> bool:
+    """Of a success with no records. A quiet day has an empty collection, and a nil one says nothing."""
+    from lxml import etree
+
+    envelope = etree.fromstring(reply, etree.XMLParser(resolve_entities=False, no_network=True))
+    return _collection(operation, envelope).get(_NIL) in ("true", "1")
 
 
 @lru_cache(maxsize=1024)

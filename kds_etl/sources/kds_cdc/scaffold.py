@@ -32,11 +32,17 @@ def add_table(workspace: Workspace, upstream: str, key: list[str]) -> list[Path]
     key = [_key_column(name, upstream, list(types)) for name in key]
     columns = _columns(types, key)
     key = [columns[column]["name"] for column in dict.fromkeys(key)]
+    return declare_table(workspace, name, upstream, key, list(columns.values()))
+
+
+def declare_table(
+    workspace: Workspace, name: str, upstream: str, key: list[str], columns: list[dict[str, Any]]
+) -> list[Path]:
     folder, model = workspace.dbt_dir / "models" / SOURCE, f"kds_{name}"
     sources = _sources_file(workspace)
     files = {
-        folder / f"{model}.sql": _model_sql(name, key, [column["name"] for column in columns.values()]),
-        folder / f"{model}.yml": _dump(_model_properties(model, upstream, key, list(columns.values()))),
+        folder / f"{model}.sql": _model_sql(name, key, [column["name"] for column in columns]),
+        folder / f"{model}.yml": _dump(_model_properties(model, upstream, key, columns)),
         workspace.dbt_dir / "analyses" / f"{model}_keys.sql": f"{{{{ cdc_changed_keys('{name}', {key}) }}}}\n",
     }
     if taken := [path for path in files if path.exists()]:
@@ -44,7 +50,7 @@ def add_table(workspace: Workspace, upstream: str, key: list[str]) -> list[Path]
     meta = {"key": key} | ({"upstream": upstream} if upstream != name else {})
     before = sources.read_bytes()
     files[sources] = _with_table(
-        before.decode("utf-8-sig"), {"name": name, "config": {"meta": meta}, "columns": list(columns.values())}
+        before.decode("utf-8-sig"), {"name": name, "config": {"meta": meta}, "columns": columns}
     )
     for path, text in files.items():
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -18,6 +18,8 @@ SOURCE = SourceType.KDS_CDC.value
 class DmsSettings(Section):
     sequence_column: str = "AR_H_CHANGE_SEQ"
     timestamp_column: str | None = None
+    # The endpoint's BucketFolder, below which come the schema and the table.
+    bucket_folder: str | None = None
     before_image: str = "before-image"
     csv_nulls: tuple[str, ...] = ("NULL", "")
     # For CSV files with no header: which of the table's columns, from 1, is the location.

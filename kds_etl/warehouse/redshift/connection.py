@@ -10,7 +10,7 @@ import redshift_connector
 from botocore.exceptions import BotoCoreError, ClientError
 
 from kds_etl.settings.production import Redshift
-from kds_etl.warehouse.base import SqlError, WarehouseUnavailableError
+from kds_etl.warehouse.base import RefusedError, SqlError, WarehouseUnavailableError
 
 # A security group that is closed answers nothing. Serverless may take half a minute to wake.
 _LOGIN_SECONDS = 60
@@ -20,6 +20,13 @@ _TIMEOUT_SECONDS = 2 * 3600
 _STATEMENT_FAULT = re.compile(r"0A|21|22|23|25|2B|3F|42(?!501)|54")
 # Redshift reports a serialization failure (1023) and a table outside the snapshot (1018) as internal errors.
 _CONFLICT = re.compile(r"40001|40P01|XX000 (?:10(?:18|23)\b|.*(?:isolation violation|concurrent transaction))")
+# So it does these, which blame the statement or its data.
+_INTERNAL_STATEMENT_FAULT = re.compile(
+    r"XX000 .*(value too long|numeric data overflow|not supported|invalid digit|incompatible parquet schema)",
+    re.IGNORECASE | re.DOTALL,
+)
+# A lost connection, or a server that is stopping or starting.
+_OUTAGE = re.compile(r"$|08|57P")
 
 
 class ConflictError(WarehouseUnavailableError):
@@ -67,14 +74,17 @@ def password(settings: Redshift) -> str:
 
 
 @contextmanager
-def explained() -> Iterator[None]:
+def explained(statement: str | None = None) -> Iterator[None]:
     try:
         yield
     except (redshift_connector.Error, OSError) as error:
         state, message = _read(error)
+        vars(error)["statement"] = statement
         if _CONFLICT.match(f"{state} {message}"):
             raise ConflictError(message) from error
-        raise (SqlError if _STATEMENT_FAULT.match(state) else WarehouseUnavailableError)(message) from error
+        if _STATEMENT_FAULT.match(state) or _INTERNAL_STATEMENT_FAULT.match(f"{state} {message}"):
+            raise SqlError(message) from error
+        raise (WarehouseUnavailableError if _OUTAGE.match(state) else RefusedError)(message) from error
 
 
 def _read(error: Exception) -> tuple[str, str]:

@@ -14,7 +14,7 @@ from kds_etl.lake.s3 import S3Lake
 from kds_etl.warehouse.base import Warehouse, WarehouseUnavailableError
 from kds_etl.warehouse.local import workbench
 from kds_etl.warehouse.redshift.names import string
-from kds_etl.warehouse.sql import Column, literal, literals, no_rows
+from kds_etl.warehouse.sql import Column, casts, literal, literals, no_rows
 
 
 @dataclass
@@ -40,6 +40,13 @@ class Transfers:
             self._lake.put(f"{folder}/manifest", json.dumps({"entries": entries}).encode())
             manifest = string(self._lake.url(f"{folder}/manifest"))
             self._warehouse.execute(f"copy {table} from {manifest} {self._role} format as parquet manifest")
+
+    def copy_as(self, table: str, keys: Sequence[str], columns: Sequence[Column]) -> None:
+        """As `copy`, from a file whose columns have been cast."""
+        with self._folder() as folder, self._lake.reading(keys) as paths:
+            files = f"read_parquet([{literals(map(str, paths))}], hive_partitioning = false)"
+            self._write(f"select {casts(columns)} from {files}", key := f"{folder}/rows.parquet")
+            self.copy(table, [key])
 
     @contextmanager
     def unload(self, select: str, partition_by: str | None = None) -> Iterator[dict[str, Unloaded]]:

@@ -1,6 +1,7 @@
 """The `Warehouse` interface on Redshift."""
 
 import random
+import re
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -14,7 +15,8 @@ from kds_etl.settings.production import Redshift
 from kds_etl.warehouse.base import Described, Parameters, T, Warehouse
 from kds_etl.warehouse.redshift.connection import ConflictError, connect, explained
 from kds_etl.warehouse.redshift.names import development_schema, schema_name, schemas, string
-from kds_etl.warehouse.sql import Column, declared_type, fill, literals, quote
+from kds_etl.warehouse.sql import Column, casts, declared_type, fill, literals, quote
+from kds_etl.warehouse.state import UNPUBLISHED
 
 if TYPE_CHECKING:
     from kds_etl.warehouse.redshift.transfers import Transfers
@@ -68,7 +70,7 @@ class RedshiftWarehouse(Warehouse):
             self._confirm_lock()
             return outcome
 
-        return self._retrying("begin", locked_work)
+        return self._retrying(locked_work, "commit")
 
     def create_temp_table(self, name: str, select: str, parameters: Parameters = None) -> None:
         # Redshift documents parameters only for SELECT, INSERT, UPDATE and DELETE.
@@ -80,9 +82,27 @@ class RedshiftWarehouse(Warehouse):
         return int(self.query(f"select count(*) from {name}")[0][0])
 
     def attach_parquet(self, name: str, columns: Sequence[Column], keys: Sequence[str]) -> None:
-        self._replace_temporary(name, _definitions(columns))
-        if keys:
-            self._transfers.copy(name, keys)
+        if not keys or not any(map(_is_time, columns)):
+            self._replace_temporary(name, _definitions(columns))
+            if keys:
+                self._transfers.copy(name, keys)
+            return
+        self._replace_temporary("etl_times_as_text", _definitions(_with_times_as_text(columns)))
+        self._transfers.copy_as("etl_times_as_text", keys, _with_times_as_text(columns))
+        self.create_temp_table(name, f"select {casts(columns)} from etl_times_as_text")
+
+    def storable(self, table: str, columns: Sequence[Column]) -> str:
+        as_text = casts(_with_times_as_text(columns))
+        return f"(select {as_text} from {table}) as stored" if any(map(_is_time, columns)) else table
+
+    def stored_name(self, column: str) -> str:
+        return column.lower()
+
+    def no_rows(self, columns: Sequence[Column]) -> str:
+        """Redshift refuses a constant in a window's PARTITION BY, so each column stems from a real table's."""
+        sources = ("is_whole_table" if column.data_type == "boolean" else "table_name" for column in columns)
+        values = (f"cast({s} as {c.data_type}) as {quote(c.name)}" for s, c in zip(sources, columns, strict=True))
+        return f"select {', '.join(values)} from {UNPUBLISHED} where table_name is null"
 
     def relations(self) -> set[str]:
         layers = {name: layer for layer, name in self._schemas.items()}
@@ -110,7 +130,7 @@ class RedshiftWarehouse(Warehouse):
         with self._transfers.unload(f"select * from {self._filled(table)} where {where}") as parts:
             self._confirm_lock()
             if not parts:
-                self._transfers.publish_empty(self._columns(table), key)
+                self._transfers.publish_empty(self._columns_of_query(table), key)
                 return 0
             [whole] = parts.values()
             self._transfers.publish(whole, key)
@@ -165,20 +185,20 @@ class RedshiftWarehouse(Warehouse):
         assert isinstance(lake, S3Lake), "the settings allow Redshift only with a lake on S3"
         return Transfers(self, lake, self._tenant_id, self._settings.iam_role)
 
-    def _retrying(self, begin: str, work: Callable[[], T]) -> T:
+    def _retrying(self, work: Callable[[], T], end: str) -> T:
         """Redshift has no savepoints, so a conflict costs the whole transaction."""
         for attempt in range(ATTEMPTS - 1):
             with suppress(ConflictError):
-                return self._transaction(begin, work)
+                return self._transaction(work, end)
             time.sleep(_FIRST_DELAY_SECONDS * 2**attempt * random.random())
-        return self._transaction(begin, work)
+        return self._transaction(work, end)
 
-    def _transaction(self, begin: str, work: Callable[[], T]) -> T:
+    def _transaction(self, work: Callable[[], T], end: str) -> T:
         temporary = set(self._temporary)
-        self._send(begin)
+        self._send("begin")
         try:
             outcome = work()
-            self._send("commit")
+            self._send(end)
         except BaseException as error:
             self._temporary = temporary
             if isinstance(error, Exception):
@@ -197,6 +217,10 @@ class RedshiftWarehouse(Warehouse):
         self._send(f"create temp table {name} {definition}")
         self._temporary.add(name)
 
+    def _columns_of_query(self, table: str) -> list[Column]:
+        self.create_temp_table("etl_shape", f"select * from {table} limit 0")
+        return self._columns("etl_shape")
+
     def _columns(self, table: str) -> list[Column]:
         rows = self.query(
             "select attname, format_type(atttypid, atttypmod) from pg_catalog.pg_attribute "
@@ -214,13 +238,23 @@ class RedshiftWarehouse(Warehouse):
         return self._send_read_only(sql, used) if self._read_only else self._send(sql, used)
 
     def _send_read_only(self, sql: str, parameters: Parameters = None) -> Any:
-        return self._retrying("begin read only", lambda: self._send(sql, parameters))
+        """Redshift can refuse to select from a view in a READ ONLY transaction, so this one is never committed."""
+        return self._retrying(lambda: self._send(sql, parameters), "rollback")
 
     def _send(self, sql: str, parameters: Parameters = None) -> Any:
-        with explained():
+        with explained(sql):
             cursor = self._connection.cursor()
             cursor.paramstyle = "named"
             return cursor.execute(sql, parameters or None)
+
+
+def _is_time(column: Column) -> bool:
+    return bool(re.fullmatch(r"time(\(\d\))?( without time zone)?", column.data_type))
+
+
+def _with_times_as_text(columns: Sequence[Column]) -> list[Column]:
+    """Redshift's Parquet has no TIME."""
+    return [Column(column.name, "varchar(32)") if _is_time(column) else column for column in columns]
 
 
 def _definitions(columns: Sequence[Column]) -> str:

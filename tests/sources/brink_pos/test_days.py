@@ -11,7 +11,7 @@ from kds_etl.identity import Stage
 from kds_etl.ledger.records import Counts, Partition
 from kds_etl.sources.brink_pos import normalize
 from kds_etl.sources.brink_pos.pacing import Pacer
-from tests.support.brink import ACCESS, DAY, at, bump, order, pull, refusal, xml
+from tests.support.brink import ACCESS, DAY, Answer, at, bump, order, pull, refusal, result, xml
 from tests.support.changes import ticket
 
 NEXT_DAY = DAY + timedelta(days=1)
@@ -211,6 +211,22 @@ def test_text_that_the_warehouse_would_refuse_sets_its_order_aside(site, brink, 
     _, normalized = pull(site, stages=[Stage.EXTRACT_RAW, Stage.NORMALIZE_LOAD])
     assert normalized.rows["orders"] == 1
     assert "order_items.description is longer than the 4 bytes" in normalized.set_aside[0].reason
+
+
+def test_a_nil_collection_does_not_erase_a_day(site, brink):
+    brink.set("7", "GetOrders", order(1))
+    pull(site)
+    brink.script["7", "GetOrders"] = [Answer(result('<Orders i:nil="true"/><ResultCode>0</ResultCode>'))]
+    assert "Orders is nil" in errors(pull(site))[0]
+    assert len(orders(site)) == 1
+
+
+def test_names_that_are_refused_do_not_cost_the_others(site, brink):
+    brink.set("7", "GetKitchenQueues", xml("KitchenQueue", Id=1, Name="Expo"))
+    brink.set("7", "GetItems", xml("Item", Id=2, Name="Soup"))
+    brink.script["7", "GetDestinations"] = [refusal(4, operation="GetDestinations")]
+    assert len(errors(pull(site))) == 1
+    assert site.rows("select name from brink_names order by 1") == [("Expo",), ("Soup",)]
 
 
 def test_names_are_asked_for_less_often_and_survive_a_failure_or_a_removal(site, brink):

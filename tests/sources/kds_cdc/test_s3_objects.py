@@ -114,3 +114,12 @@ def test_a_row_that_does_not_fit_its_header_does_not_hold_back_the_others(site):
     site.run()
     [package] = site.failed()
     assert ([item[0] for item in site.rows(ITEMS)], "as wide as its header" in package.reason) == (["1", "3"], True)
+
+
+@pytest.mark.parametrize(("schemas", "setting"), [('["kds"]', ""), ("[]", 'dms.bucket_folder = "dms out/"')])
+def test_a_parallel_load_has_a_folder_for_each_partition(site, schemas, setting):
+    own = tenant(settings=f'schemas = {schemas}\nlocations = ["7"]')
+    site.configure(f'[kds_cdc]\nbuckets = ["{site.bucket}"]\ndms.csv_location_position = 1\n{setting}\n{own}')
+    site.send([site.upload(f"{FOLDER}/{part}/LOAD00000001.csv", row(n, 1)) for n, part in enumerate(("p_old", "max"))])
+    site.run()
+    assert (site.failed(), [key for key, *_ in site.rows(ITEMS)]) == ([], ["0", "1"])

@@ -61,6 +61,19 @@ def _is_reserved(name):
     return not name.quoted and not follows_dot and name.name.lower() in _RESERVED
 
 
+def _has_constant_relation(query):
+    """Such as a stand-in for an empty table. Its columns are constants, through any number of subqueries."""
+    return any(
+        isinstance(cte.this, exp.Select) and cte.this.args.get("where") and not cte.this.find(exp.Column)
+        for cte in query.find_all(exp.CTE)
+    )
+
+
+def _reads_a_table(query):
+    own = {cte.alias for cte in query.root().find_all(exp.CTE)}
+    return any(table.db or table.name not in own for table in query.root().find_all(exp.Table))
+
+
 def _is_bare(*types):
     return lambda node: node.this in types and not node.expressions
 
@@ -78,6 +91,8 @@ BY_TEXT = {
     "function of the leader node only": _LEADER_ONLY,
     "IS DISTINCT FROM": r"\bis\s+(not\s+)?distinct\s+from\b",
     "CTE marked as materialized": r"\bas\s+(not\s+)?materialized\b",
+    # trinodb/trino#793, awslabs/mcp#3273
+    "READ ONLY can refuse a view": r"^\s*begin\b.*\bread\s+only\b",
     "lock with a mode": r"^\s*lock\b.*\bmode\b",
 }
 # Rules about a node of its tree.
@@ -86,6 +101,14 @@ BY_NODE = {
     "DISTINCT ON": (exp.Distinct, lambda node: node.args.get("on")),
     "ordered window with no frame": (exp.Window, _lacks_frame),
     "RANGE frame": (exp.WindowSpec, lambda node: node.args["kind"].lower() != "rows"),
+    # fivetran/dbt_shopify_source#90, metabase/metabase#70088
+    "constant in PARTITION BY": (
+        exp.Window,
+        lambda node: any(not part.find(exp.Column) for part in node.args.get("partition_by") or ()),
+    ),
+    "relation of constants, which a window above it may be partitioned by": (exp.With, _has_constant_relation),
+    # The developer guide's page on PERCENTILE_CONT
+    "percentile with no real table": (exp.PercentileCont, lambda node: not _reads_a_table(node)),
     "named window": (exp.Select, lambda node: node.args.get("windows")),
     "DISTINCT in a window": (exp.Window, lambda node: node.this.find(exp.Distinct)),
     "two percentile orderings": (exp.Select, lambda node: len(_orderings(node)) > 1),

@@ -26,7 +26,8 @@ _TYPES = {
     "date": pa.date32(),
     "timestamp": pa.timestamp("us"),
 }
-_BY_OID = dict(zip((21, 23, 20, 701, 700, 16, 1082, 1114), _TYPES.values(), strict=True)) | {1043: pa.string()}
+_BY_OID = dict(zip((21, 23, 20, 701, 700, 16, 1082, 1114), _TYPES.values(), strict=True))
+_BY_OID |= dict.fromkeys((25, 1042, 1043), pa.string())
 
 
 class RefusedError(Exception):
@@ -112,7 +113,12 @@ def _checked(column, data_type):
 
 
 def _arrow_type(column):
-    return pa.decimal128(column.precision, column.scale) if column.type_code == 1700 else _BY_OID[column.type_code]
+    if column.type_code == 1083:
+        raise RefusedError("TIME in Parquet (dlt-hub/dlt#606)")
+    if column.type_code != 1700:
+        return _BY_OID[column.type_code]
+    # PostgreSQL gives a sum or a quotient no precision, where Redshift works one out.
+    return pa.decimal128(column.precision, column.scale) if column.precision <= 38 else pa.decimal128(38, 20)
 
 
 def _get(s3, url):

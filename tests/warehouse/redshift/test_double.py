@@ -15,6 +15,12 @@ MEDIAN = "percentile_cont(0.5) within group (order by {})"
 EXAMPLES = {
     "TRUNCATE commits the transaction": "-- why\ntruncate t",
     "savepoint": "savepoint s",
+    "READ ONLY can refuse a view": "begin read only",
+    "constant in PARTITION BY": "select rank() over (partition by cast(null as date) order by a) from t",
+    "relation of constants, which a window above it may be partitioned by": (
+        "with t as (select cast(null as date) as a where false) select a from t"
+    ),
+    "percentile with no real table": f"with t as (select 1 as a) select {MEDIAN.format('a')} from t",
     "index, sequence or trigger": "create index i on t (a)",
     "change of a column's type": "alter table t alter column a type bigint",
     "two columns added at once": "alter table t add column a integer, add column b integer",

@@ -15,6 +15,8 @@ import redshift_connector
 from kds_etl.errors import KdsEtlError, PermanentError
 from kds_etl.lake import open_lake
 from kds_etl.pipeline.executor.transaction import CuratedExecutor, RolledBackError, Target
+from kds_etl.pipeline.recovery import backoff
+from kds_etl.pipeline.recovery.state import SourceState
 from kds_etl.settings.production import Redshift
 from kds_etl.warehouse.base import SqlError, WarehouseUnavailableError
 from kds_etl.warehouse.redshift import warehouse as module
@@ -116,7 +118,12 @@ def test_redshifts_own_conflicts_are_retried_and_counted_once(warehouse, cloud, 
 
 @pytest.mark.parametrize(
     ("state", "message", "times", "is_permanent"),
-    [("XX000", "1023", ATTEMPTS, False), ("42501", "permission denied", 1, False), ("22001", "1023 too long", 1, True)],
+    [
+        ("XX000", "1023", ATTEMPTS, False),
+        ("42501", "permission denied", 1, False),
+        ("22001", "1023 too long", 1, True),
+        ("XX000", "Value too long for character type", 1, True),
+    ],
 )
 def test_other_errors_and_endless_conflicts_roll_back(warehouse, cloud, state, message, times, is_permanent):
     execute(warehouse)
@@ -124,6 +131,18 @@ def test_other_errors_and_endless_conflicts_roll_back(warehouse, cloud, state, m
     with pytest.raises(RolledBackError, match=message) as raised:
         execute(warehouse)
     assert (isinstance(raised.value.__cause__, PermanentError), count(warehouse)) == (is_permanent, 2)
+
+
+@pytest.mark.parametrize(("state", "last"), [("XX000", True), ("42501", True), ("57P03", False)])
+def test_an_error_that_repeats_becomes_permanent_unless_it_is_an_outage(warehouse, cloud, state, last):
+    recorded, seen = SourceState(source_type="kds_cdc", tenant_id="acme"), []
+    for attempt in range(5):
+        cloud.redshift.fail_next("insert into", state, f"Assert, query: {attempt}")
+        with pytest.raises(RolledBackError) as raised:
+            execute(warehouse)
+        backoff.record_failure(recorded, "staging_to_curated", DAY, raised.value)
+        seen.append(recorded.failures[0].is_permanent)
+    assert seen == [False] * 4 + [last]
 
 
 def test_nothing_is_committed_or_published_once_the_tenants_lock_is_lost(warehouse, connect, lake):

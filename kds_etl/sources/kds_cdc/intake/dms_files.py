@@ -4,7 +4,7 @@ import base64
 import csv
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from datetime import datetime
 from decimal import Decimal
 from itertools import chain, islice
@@ -26,11 +26,16 @@ _ROWS_AT_ONCE = 20_000
 
 
 class DmsFile:
-    """An object at `[folder/]schema/table/[date or segment folders/]name`."""
+    """An object at `[folder/]schema/table/[date, segment or partition folders/]name`."""
 
-    def __init__(self, key: str, modified_at: datetime, settings: DmsSettings) -> None:
+    def __init__(self, key: str, modified_at: datetime, settings: DmsSettings, schemas: Collection[str] = ()) -> None:
         *folders, self._name = key.split("/")
         while len(folders) > 2 and re.fullmatch(r"[\d_-]+|SEGMENT\d+", folders[-1]):
+            folders.pop()
+        # A parallel load has a folder for each of a table's partitions, which can have any name.
+        if (root := settings.bucket_folder) is not None and key.startswith(f"{root.strip('/')}/".lstrip("/")):
+            folders = key.removeprefix(root.strip("/")).lstrip("/").split("/")[:-1][:2]
+        elif len(folders) > 2 and folders[-2] not in schemas and folders[-3] in schemas:
             folders.pop()
         self._settings, self._modified_at = settings, modified_at
         self._is_load = bool(re.match(r"(SEGMENT\d+_)?LOAD[0-9A-F]{8}\.", self._name))

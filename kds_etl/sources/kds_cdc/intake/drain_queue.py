@@ -76,7 +76,7 @@ def _take_from_sqs(
     url = shared_settings(workspace.settings).queue
     with explained(url):
         queue = SqsQueue(url, sqs_client(url))
-        wait = math.ceil(request.wait_seconds) or int(not request.unattended)
+        wait = math.ceil(request.wait_seconds) or int(not request.is_hurried)
         for received in queue.rounds(first_wait_seconds=wait, drain=not request.unattended):
             with queue.holding(received):
                 sorter = new_sorter(utc_now())

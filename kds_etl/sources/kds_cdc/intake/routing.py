@@ -60,6 +60,7 @@ class Router:
         self._db = db
         self._settings = shared_settings(settings)
         self._rules = {tenant.id: tenant_settings(tenant) for tenant in settings.tenants_using(SOURCE)}
+        self.schemas = {schema for rule in self._rules.values() for schema in rule.schemas}
         self._by_location = any(rule.locations for rule in self._rules.values())
         self._readers = list(readers(self._settings).values())
 

@@ -225,7 +225,7 @@ class Sorter:
                 self._is_in_object = True
                 with self._lake.reading(copies) as [path]:
                     if re.search(r"(?i)\.(csv|parquet)(\.gz|\.gzip)?$", name):
-                        file = DmsFile(wanted.key, fetched.modified_at, self._settings.dms)
+                        file = DmsFile(wanted.key, fetched.modified_at, self._settings.dms, self._router.schemas)
                         self._add_runs(file.bodies(unpacked(path, scratch)), origin=url, **carried)
                     else:
                         self.add_file(path, url, **carried)
