@@ -33,12 +33,24 @@ class DataFile:
     rows: int | None
 
 
-def new_path(published_path: str) -> str:
-    return re.sub(r"(?=[^/]+$)", f"{secrets.token_hex(8)}-", published_path, count=1)
+def new_path(published_path: str, size: int) -> str:
+    """It holds the published file's name and size, so that a listing tells whether the table has that file."""
+    return re.sub(r"(?=[^/]+$)", f"{secrets.token_hex(8)}-{size}-", published_path, count=1)
 
 
 def published_path(path: str) -> str:
-    return re.sub(r"[0-9a-f]{16}-(?=[^/]+$)", "", path, count=1)
+    return re.sub(r"[0-9a-f]{16}-\d+-(?=[^/]+$)", "", path, count=1)
+
+
+def is_whole(lake: Lake, folder: str, version: int, published: Mapping[str, int]) -> bool:
+    """Whether its log reaches that version, and it has each of these files, given by path with their sizes.
+
+    Reading the log would be exact, and too slow for `status` with many tenants.
+    """
+    paths = [key.removeprefix(f"{folder}/") for key in lake.keys(folder)]
+    versions = (int(match[1]) for path in paths if (match := re.fullmatch(rf"{LOG}/(\d+)\.json", path)))
+    held = {(published_path(path), int(size[1])) for path in paths if (size := re.search(r"-(\d+)-data[^/]*$", path))}
+    return max(versions, default=-1) >= version and published.items() <= held
 
 
 def warm_up() -> None:
@@ -60,6 +72,8 @@ class Delta:
                     self._table = DeltaTable(lake.url(folder), storage_options=lake.storage_options(), skip_stats=True)
             except TableNotFoundError:
                 pass
+        # The newest one. -1 if there is no table.
+        self.version = self._table.version() if self._table else -1
 
     def has_shape(self, types: Mapping[str, str], partitions: list[str]) -> bool:
         if not self._table:
@@ -89,11 +103,12 @@ class Delta:
             Schema([Field(name, PrimitiveType(kind)) for name, kind in types.items()]),
         )
         adds = [AddAction(file.path, file.size, day(file.path), now, True, _stats(file)) for file in added]
+        self.version += 1
         with self._explained():
             if self._table and self.has_shape(types, partitions):
                 removes = [RemoveAction(path, True, now, partition_values=day(path)) for path in removed]
                 self._table.create_write_transaction([*adds, *removes], "append", schema, partitions)
-                if self._table.version() % _CLEAR_EVERY == _CLEAR_EVERY - 1:
+                if self.version % _CLEAR_EVERY == 0:
                     self.clear_old_versions()
             else:
                 create_table_with_add_actions(

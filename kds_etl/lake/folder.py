@@ -72,6 +72,9 @@ class FolderLake(Lake):
                 found[key] = self._path(key).stat().st_size
         return found
 
+    def sizes_of(self, keys: Sequence[str]) -> list[int]:
+        return [self._path(key).stat().st_size for key in keys]
+
     def folders(self, folder: str = "") -> list[str]:
         below = next(os.walk(self._path(folder)), ("", list[str](), None))[1]
         return sorted(f"{folder}/{name}".lstrip("/") for name in below if folder or name != self._scratch.name)
@@ -80,14 +83,13 @@ class FolderLake(Lake):
         with self.writing(target) as path:
             shutil.copyfile(self._path(source), path)
 
-    def link(self, source: str, target: str) -> int:
+    def link(self, source: str, target: str) -> None:
         with self.writing(target) as path:
             try:
                 path.hardlink_to(self._path(source))
             except OSError:
                 # Some shared and foreign file systems have no hard links.
                 shutil.copyfile(self._path(source), path)
-            return path.stat().st_size
 
     def delete(self, keys: Iterable[str]) -> None:
         for key in keys:

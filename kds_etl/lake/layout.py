@@ -2,6 +2,7 @@
 
 from datetime import date
 
+PUBLISHED = "curated"
 NO_SERVICE_DATE = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -57,7 +58,7 @@ def model_history(tenant_id: str) -> str:
 
 
 def published(table: str, tenant_id: str) -> str:
-    return f"curated/{table}/tenant_id={tenant_id}"
+    return f"{PUBLISHED}/{table}/tenant_id={tenant_id}"
 
 
 def delta_tables(tenant_id: str) -> str:

@@ -84,10 +84,6 @@ class S3Lake(Lake):
         with self._explained(source):
             self._s3.copy({"Bucket": self._bucket, "Key": self._name(source)}, self._bucket, self._name(target))
 
-    def link(self, source: str, target: str) -> int:
-        self.copy(source, target)
-        return self.sizes_of([target])[0]
-
     def storage_options(self) -> dict[str, str]:
         """The same login and endpoint as the client's. A commit fails if its version exists already."""
         options = {"aws_region": self._s3.meta.region_name, "conditional_put": "etag"}

@@ -37,15 +37,18 @@ class ObjectStore(ABC):
         """The bytes of every object below the folder."""
 
     @abstractmethod
+    def sizes_of(self, keys: Sequence[str]) -> list[int]: ...
+
+    @abstractmethod
     def folders(self, folder: str = "") -> list[str]:
         """The folders directly below one, sorted."""
 
     @abstractmethod
     def copy(self, source: str, target: str) -> None: ...
 
-    @abstractmethod
-    def link(self, source: str, target: str) -> int:
-        """As `copy`, without storing the bytes twice where that can be done. Returns their number."""
+    def link(self, source: str, target: str) -> None:
+        """As `copy`, without storing the bytes twice where that can be done."""
+        self.copy(source, target)
 
     def storage_options(self) -> dict[str, str]:
         """What `deltalake` needs to reach the objects."""

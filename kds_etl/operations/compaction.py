@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 
+from kds_etl.errors import KdsEtlError
 from kds_etl.lake import layout, packs
 from kds_etl.lake.delta import Delta
 from kds_etl.ledger.records import FailedPackage, utc_now
@@ -41,10 +42,15 @@ def compact(workspace: Workspace, source_type: str, tenant_id: str, after_days: 
 
 def clear_delta_versions(workspace: Workspace, tenant_id: str, keep_hours: int) -> int:
     """Returns the number of data files that it deleted."""
-    deleted = 0
+    deleted, errors = 0, []
     for folder in workspace.lake.folders(layout.delta_tables(tenant_id)):
         with workspace.warehouse_lock(tenant_id):
-            deleted += Delta(workspace.lake, folder, keep_hours).clear_old_versions()
+            try:
+                deleted += Delta(workspace.lake, folder, keep_hours).clear_old_versions()
+            except KdsEtlError as error:
+                errors.append(error)
+    if errors:
+        raise errors[0]
     return deleted
 
 

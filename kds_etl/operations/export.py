@@ -17,11 +17,13 @@ from kds_etl.pipeline.recovery.state import load_states
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.settings.models import Tenant
 from kds_etl.warehouse import duckdb_file
+from kds_etl.warehouse.base import SqlError
 from kds_etl.warehouse.local import connect, create_file
 from kds_etl.warehouse.sql import literal, quote
 
 # A BI tool's driver is often older than our DuckDB.
 _READABLE_SINCE = "v1.0.0"
+_TAKEN_AT = ("workspace", "export_taken_at")
 
 
 def export(workspace: Workspace, tenant: Tenant, out: Path) -> int:
@@ -39,7 +41,10 @@ def export(workspace: Workspace, tenant: Tenant, out: Path) -> int:
             for relation in sorted(r for r in warehouse.relations() if r.startswith("curated.")):
                 found = warehouse.describe(relation)
                 table = warehouse.storable(warehouse.sql_name(relation), found.columns if found else ())
-                warehouse.export(table, key := f"{folder}/{len(keys)}.parquet")
+                try:
+                    warehouse.export(table, key := f"{folder}/{len(keys)}.parquet")
+                except SqlError as error:
+                    raise KdsEtlError(f"{relation} cannot be read, so {out.name} stays as it was: {error}") from error
                 keys[relation.removeprefix("curated.")] = key
         out.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=out.parent, prefix=".") as beside, lake.reading([*keys.values()]) as paths:
@@ -52,6 +57,8 @@ def export(workspace: Workspace, tenant: Tenant, out: Path) -> int:
         raise KdsEtlError(f"{out} could not be written: {error}") from error
     finally:
         lake.delete(lake.keys(folder))
+    if tenant.export and out.resolve() == export_path(workspace, tenant).resolve():
+        workspace.ledger.notes.put(*_TAKEN_AT, tenant.id, taken_at)
     return len(keys)
 
 
@@ -89,7 +96,10 @@ def seconds_overdue(workspace: Workspace, tenant: Tenant) -> float:
 
 
 def _written_at(workspace: Workspace, tenant: Tenant) -> float:
-    return path.stat().st_mtime if (path := export_path(workspace, tenant)).exists() else 0
+    """A program that writes to the file makes it look newer than its rows, and a restore older."""
+    if not (path := export_path(workspace, tenant)).exists():
+        return 0
+    return min(path.stat().st_mtime, float(workspace.ledger.notes.get(*_TAKEN_AT, tenant.id) or 0))
 
 
 def _changes(workspace: Workspace, tenant: Tenant) -> list[float]:

@@ -39,24 +39,31 @@ def mirror(
     columns: Sequence[Column],
     files: Mapping[str, int | None],
     folders: Collection[str] | None,
+    last_version: int,
 ) -> None:
-    """`files` are all that these folders have, or the whole table, each with its rows if it has just been written."""
+    """`files` are all that these folders have, or the whole table, each with its rows if it has just been written.
+
+    A table that has lost `last_version` may lack other changes too, and gets every file anew.
+    """
     casts = {c.name: cast for c in columns if (cast := _cast(declared_type(c.data_type.lower())))}
     types = {c.name: str(_delta_type(casts.get(c.name) or declared_type(c.data_type.lower()))) for c in columns}
     partitions = ["service_date"] if types.get("service_date") == "date" and len(types) > 1 else []
     present = table.paths() if (is_kept := table.has_shape(types, partitions)) else []
-    if folders is not None and not is_kept:
+    is_behind = table.version < last_version
+    if folders is not None and (is_behind or not is_kept):
         files, folders = {**dict.fromkeys(day_parts.own_files(lake.keys(published))), **files}, None
     sources = {path: f"{published}/{delta.published_path(path)}" for path in present}
     own = {path: key for path, key in sources.items() if folders is None or key.rpartition("/")[0] in folders}
-    kept = {path: key for path, key in own.items() if files.get(key, 0) is None}
+    kept = {path: key for path, key in own.items() if files.get(key, 0) is None and not is_behind}
     added = []
-    for key in sorted(files.keys() - kept.values()):
-        path = delta.new_path(key.removeprefix(f"{published}/"))
-        target = f"{table.folder}/{path}"
-        added.append(
-            DataFile(path, _convert(lake, key, target, casts) if casts else lake.link(key, target), files[key])
-        )
+    new = sorted(files.keys() - kept.values())
+    for key, size in zip(new, lake.sizes_of(new), strict=True):
+        path = delta.new_path(key.removeprefix(f"{published}/"), size)
+        if casts:
+            size = _convert(lake, key, f"{table.folder}/{path}", casts)
+        else:
+            lake.link(key, f"{table.folder}/{path}")
+        added.append(DataFile(path, size, files[key]))
     if added or own.keys() - kept.keys() or not is_kept:
         table.commit(types, partitions, added, own.keys() - kept.keys())
 

@@ -1,7 +1,7 @@
 """Writes a table's Parquet files in the lake, all or those that hold some rows, and then its Delta version."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 
 from kds_etl.lake import Lake, day_parts, layout
@@ -28,6 +28,8 @@ class PublishedTable:
     table: str
     columns: Sequence[Column]
     has_parts: bool = False
+    # By table, the Delta version that was last committed. It is kept up to date.
+    versions: dict[str, int] = field(default_factory=dict)
 
     @property
     def lake(self) -> Lake:
@@ -91,7 +93,9 @@ class PublishedTable:
             return
         columns = [Column(self.warehouse.stored_name(column.name), column.data_type) for column in self.columns]
         table = Delta(self.lake, folder, settings.retention.keep_delta_hours)
-        mirror(self.lake, layout.published(self.name, self.tenant_id), table, columns, files, folders)
+        published = layout.published(self.name, self.tenant_id)
+        mirror(self.lake, published, table, columns, files, folders, self.versions.get(self.name, 0))
+        self.versions[self.name] = table.version
 
     def _key(self, day: Day, part: Part = WHOLE_DAY) -> str:
         return f"{layout.published_day(self.name, self.tenant_id, day)}/{part.name}"
@@ -109,3 +113,8 @@ class PublishedTable:
             return {}
         keys = {self._key(day, piece): piece for own in pieces for piece in own}
         return {key: self.warehouse.export(self.sql, key, f"{on_day} and {piece.sql}") for key, piece in keys.items()}
+
+
+def unpublish(lake: Lake, name: str, tenant_id: str) -> None:
+    """For a table that has become a view, whose files would fall behind without a sign of that."""
+    lake.delete([*lake.keys(layout.delta(name, tenant_id)), *lake.keys(layout.published(name, tenant_id))])

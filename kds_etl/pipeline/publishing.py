@@ -4,8 +4,10 @@ from collections import defaultdict
 from datetime import date
 
 from kds_etl.dbt.project import Model
+from kds_etl.errors import KdsEtlError
+from kds_etl.lake import layout
 from kds_etl.pipeline.adapter import StageContext, StageResult
-from kds_etl.pipeline.published_table import PublishedTable, Touched
+from kds_etl.pipeline.published_table import PublishedTable, Touched, unpublish
 from kds_etl.pipeline.recovery import published_days, restore_detection
 from kds_etl.pipeline.recovery.state import save_state
 from kds_etl.warehouse import Warehouse
@@ -26,29 +28,60 @@ def curated_to_s3(context: StageContext) -> StageResult:
             days[name][day].update(batch_id or [None])
             if is_whole_table:
                 whole.add(name)
+        errors = []
         for model in models:
-            columns, lost = state.columns(model.relation), context.state.unpublished.get(model.name, [])
+            columns, versions = state.columns(model.relation), context.state.delta_versions
             files = PublishedTable(
-                context.workspace, warehouse, context.tenant.id, model.name, model.sql_name, columns, model.has_batch_id
+                context.workspace,
+                warehouse,
+                context.tenant.id,
+                model.name,
+                model.sql_name,
+                columns,
+                model.has_batch_id,
+                versions,
             )
-            is_whole = model.name in whole or published_days.WHOLE_TABLE in lost
-            if Column("service_date", "date") not in columns:
-                if model.name in days or lost or context.recompute:
-                    result.rows[model.name] = _publish_all(context, files, by_day=False)
-            elif is_whole or (context.recompute and Column("business_date", "date") not in columns):
-                result.rows[model.name] = _publish_all(context, files, by_day=True)
-            else:
-                for day in (*map(published_days.day_of, lost), *_days_of_partition(context, warehouse, model)):
-                    days[model.name][day].add(None)
-                if days[model.name]:
-                    result.rows[model.name] = _publish_days(context, files, days[model.name])
-        context.state.unpublished = {}
+            try:
+                if (
+                    rows := _publish(context, model, files, days[model.name], is_whole=model.name in whole)
+                ) is not None:
+                    result.rows[model.name] = rows
+            # The other tables need not wait for it.
+            except (KdsEtlError, OSError) as error:
+                errors.append(error)
+        _unpublish_views(context)
+        if not errors:
+            context.state.unpublished = {}
         if result.rows:
             # Saved first, or a crash would leave files that nothing watches.
             save_state(context.workspace.ledger, context.state)
             clear = f"delete from {UNPUBLISHED} where table_name in ({literals(result.rows)})"
             warehouse.transact(lambda: warehouse.execute(clear))
+        if errors:
+            raise errors[0]
     return result
+
+
+def _publish(
+    context: StageContext, model: Model, files: PublishedTable, days: Touched, *, is_whole: bool
+) -> int | None:
+    """Returns the rows written, or None if nothing was due."""
+    lost = context.state.unpublished.get(model.name, [])
+    if Column("service_date", "date") not in files.columns:
+        return _publish_all(context, files, by_day=False) if days or lost or context.recompute else None
+    has_no_partitions = context.recompute and Column("business_date", "date") not in files.columns
+    if is_whole or published_days.WHOLE_TABLE in lost or has_no_partitions:
+        return _publish_all(context, files, by_day=True)
+    for day in (*map(published_days.day_of, lost), *_days_of_partition(context, files.warehouse, model)):
+        days[day].add(None)
+    return _publish_days(context, files, days) if days else None
+
+
+def _unpublish_views(context: StageContext) -> None:
+    stored = {folder.rpartition("/")[2] for folder in context.lake.folders(layout.PUBLISHED)}
+    for name in stored.intersection(view.name for view in context.project.views):
+        unpublish(context.lake, name, context.tenant.id)
+        context.state.published.pop(name, None)
 
 
 def _days_of_partition(context: StageContext, warehouse: Warehouse, model: Model) -> set[date | None]:

@@ -62,18 +62,20 @@ class DuckDbWarehouse(Warehouse):
                 return self._connection.fetchmany(10_000)
 
         with _explained():
-            description = self._ask(sql).description
+            description = self._ready_for(sql).execute(sql).description
         return [column[0] for column in description], chain.from_iterable(iter(fetch, []))
 
     def read_arrow(self, sql: str) -> "pa.Table":
         with _explained():
-            return self._ask(sql).to_arrow_table()
+            if (rows := self._ready_for(sql).sql(sql)) is None:
+                raise SqlError("The statement gives no rows.")
+            return rows.to_arrow_table()
 
-    def _ask(self, sql: str) -> duckdb.DuckDBPyConnection:
+    def _ready_for(self, sql: str) -> duckdb.DuckDBPyConnection:
         self._connection.execute("set search_path = 'curated'")
         if not self._connection.extract_statements(sql):
             raise SqlError("The query is empty.")
-        return self._connection.execute(sql)
+        return self._connection
 
     def transact(self, work: Callable[[], T], locking: Sequence[str] = ()) -> T:
         return self._with_room(lambda: self._transact_once(work))

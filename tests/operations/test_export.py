@@ -1,6 +1,5 @@
 """Reading from other programs: `export`, the Python call, and one that holds the warehouse open."""
 
-import os
 import subprocess
 import sys
 
@@ -44,7 +43,7 @@ def test_an_export_has_curated_alone_and_is_replaced_under_its_reader(new_site):
 
 
 def test_the_setting_keeps_it_fresh_after_a_command_and_by_the_sensor(new_site):
-    site = new_site(tenant().replace("timezone", 'export = "bi/acme.duckdb"\ntimezone'))
+    site = new_site(settings := tenant().replace("timezone", 'export = "bi/acme.duckdb"\ntimezone'))
     site.send([ticket("c", 1, 1)])
     site.cli("run", "kds_cdc")
     out = site.root / "bi/acme.duckdb"
@@ -59,7 +58,9 @@ def test_the_setting_keeps_it_fresh_after_a_command_and_by_the_sensor(new_site):
             return bool(definitions.resolve_sensor_def("export_sensor").evaluate_tick(context).run_requests)
 
         assert not is_asked_for()
-        os.utime(out, (1, 1))
+        site.configure("min_seconds_between_exports = 0\n" + settings)
+        # As by a program that writes to it.
+        out.touch()
         assert is_asked_for()
         definitions.resolve_job_def("export").execute_in_process(instance=instance)
         assert (is_asked_for(), exported(out, "select count(*) from kds_tickets")) == (False, [(2,)])

@@ -136,7 +136,7 @@ def test_removing_a_tenant_needs_its_name_and_leaves_nothing_of_it_and_all_of_it
 
         monkeypatch.setattr("sys.stdin", io.StringIO("acme\n"))
         assert "failed/kds_cdc/unassigned, which may hold" in site.cli("remove-tenant", "acme").out
-        assert objects() == {key for key in before[0] if "/tenant_id=acme/" not in key}
+        assert objects() == {key for key in before[0] if "/tenant_id=acme/" not in key and "delta/acme/" not in key}
         assert records() == {row for row in before[1] if not any(mark in row for mark in marks)}
         assert instance.get_run_ids() == [kept_run]
     assert "Nothing was stored" in site.cli("remove-tenant", "acme", "--confirm", "acme").out

@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 from deltalake import DeltaTable
 
+from kds_etl.errors import KdsEtlError
 from kds_etl.lake import day_parts, delta
 from kds_etl.lake.delta import Delta
 from kds_etl.pipeline.published_table import PublishedTable
@@ -59,8 +60,10 @@ def test_a_file_is_stored_once_and_the_table_follows_losses_edits_and_the_tenant
     folder = site.root / "data/lake/delta/acme/kds_tickets"
     assert [path.stat().st_nlink for path in folder.glob("service_date=*/*")] == [2]
     assert DeltaTable(folder).protocol().min_reader_version == 1
-    for lost in folder / "service_date=2026-03-03", folder / "_delta_log", folder:
-        shutil.rmtree(lost)
+    load(site, ticket("c", 5, 5))
+    for pattern in "service_date=*/*", "_delta_log/*.json", "_delta_log", "../kds_tickets":
+        lost = max(folder.glob(pattern), key=lambda path: path.stat().st_mtime_ns)
+        shutil.rmtree(lost.resolve()) if lost.is_dir() else lost.unlink()
         assert "lost" in site.cli("status", "--json", status=1).out
         site.run()
         assert_same(site)
@@ -71,6 +74,29 @@ def test_a_file_is_stored_once_and_the_table_follows_losses_edits_and_the_tenant
     site.cli("rename-tenant", "acme", "west")
     assert_same(site, "west")
     assert [path.name for path in folder.parents[1].iterdir()] == ["west"]
+
+
+def test_a_lost_commit_is_not_hidden_by_the_next_and_a_damaged_table_holds_up_no_other(new_site):
+    site = new_site(tenant())
+    load(site, ticket("c", 1, 1), postgres("c", 1, 2, table="stations"))
+    load(site, ticket("c", 2, 3))
+    max(site.root.glob("data/lake/delta/acme/kds_tickets/_delta_log/*.json")).unlink()
+    max(site.root.glob("data/lake/delta/acme/kds_stations/_delta_log/*.json")).write_text("damaged")
+    with pytest.raises(KdsEtlError, match=r"kds_stations failed(?s:.*)delete that folder"):
+        load(site, ticket("c", 3, 4, fired_at=millis(DAY)), postgres("c", 2, 5, table="stations"))
+    assert len(read(site)) == len(site.published("kds_tickets")) == 3
+    shutil.rmtree(site.root / "data/lake/delta/acme/kds_stations")
+    site.run()
+    assert_same(site)
+
+
+def test_a_table_that_becomes_a_view_is_no_longer_published(new_site):
+    site = new_site(tenant())
+    load(site, ticket("c", 1, 1))
+    for layer in "curated/station_performance/tenant_id=acme", "delta/acme/station_performance":
+        site.workspace.lake.put(f"{layer}/data.parquet", b"from when it was a table")
+    load(site, ticket("c", 2, 2))
+    assert list(site.root.glob("data/lake/**/station_performance")) == []
 
 
 def test_a_kill_between_the_two_publications_is_mended(new_site):

@@ -14,7 +14,7 @@ from kds_etl.pipeline.ordinary.history import History
 from kds_etl.pipeline.ordinary.invocation import Answer, RunDbt, invoke
 from kds_etl.pipeline.ordinary.last_build import DBT, Build, Finding, load_build, save_build
 from kds_etl.pipeline.ordinary.planning import inputs_of, obstacle, waiting_for
-from kds_etl.pipeline.published_table import PublishedTable
+from kds_etl.pipeline.published_table import PublishedTable, unpublish
 from kds_etl.pipeline.recovery.backoff import describe_error
 from kds_etl.pipeline.recovery.restore_detection import file_signature, is_stale, read_stamps
 from kds_etl.pipeline.recovery.state import Phase, SourceState, changing_state, load_states
@@ -122,7 +122,9 @@ class ModelsBuild:
         )
         if not found.is_view:
             [(made.rows,)] = warehouse.query(f"select count(*) from {table}")
-        if schema == "curated" and is_sound and not found.is_view:
+        if schema == "curated" and found.is_view:
+            unpublish(self.workspace.lake, name, self.tenant.id)
+        elif schema == "curated" and is_sound:
             by_day = any((c.name, c.data_type.lower()) == ("service_date", "date") for c in found.columns)
             PublishedTable(self.workspace, warehouse, self.tenant.id, name, table, found.columns).write_all(
                 by_day=by_day

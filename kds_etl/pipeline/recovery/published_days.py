@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from datetime import date
 
 from kds_etl.lake import Lake, delta, layout
-from kds_etl.lake.day_parts import parts_of
+from kds_etl.lake.day_parts import own_files, parts_of
 from kds_etl.pipeline.recovery.state import SourceState
 
 # A day is its ordinal. These stand for the file of the rows with no service date, and of a table that has no days.
@@ -37,20 +37,17 @@ def missing_files(lake: Lake, state: SourceState, tables: Iterable[str], *, has_
     missing = {}
     for table in (table for table in tables if state.published.get(table)):
         by_folder = defaultdict[str, list[str]](list)
-        for key in lake.keys(layout.published(table, state.tenant_id)):
+        sizes = lake.sizes(root := layout.published(table, state.tenant_id))
+        for key in sizes:
             by_folder[key.rpartition("/")[0]].append(key)
         days = sorted(published(state, table))
         if gone := [day for day in days if not parts_of(by_folder[_folder(table, state.tenant_id, day)])]:
             missing[table] = gone
-        if has_delta and not _has_delta_folders(lake, table, state.tenant_id, days):
+        own = {key.removeprefix(f"{root}/"): sizes[key] for key in own_files(sizes)}
+        version = state.delta_versions.get(table, 0)
+        if has_delta and not delta.is_whole(lake, layout.delta(table, state.tenant_id), version, own):
             missing[table] = [WHOLE_TABLE]
     return missing
-
-
-def _has_delta_folders(lake: Lake, table: str, tenant_id: str, days: list[int]) -> bool:
-    """Its files are not listed, since old versions have many."""
-    wanted = {delta.LOG, *(_folder(table, tenant_id, day).rpartition("/")[2] for day in days if day != WHOLE_TABLE)}
-    return wanted <= {folder.rpartition("/")[2] for folder in lake.folders(layout.delta(table, tenant_id))}
 
 
 def _folder(table: str, tenant_id: str, day: int) -> str:

@@ -109,6 +109,7 @@ class SourceState(BaseModel):
     # Each table's published days, as ranges of `published_days.number`, and those whose files must be written again.
     published: dict[str, list[tuple[int, int]]] = {}
     unpublished: dict[str, list[int]] = {}
+    delta_versions: dict[str, int] = {}
     # The days that lack raw files, each with the raw batches whose earlier rows were carried through a reprocessing.
     lost_raw: dict[date, list[str]] = {}
     # Those of them for which no earlier rows could be found either.

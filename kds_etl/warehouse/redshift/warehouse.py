@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from kds_etl.errors import KdsEtlError
 from kds_etl.lake import Lake
 from kds_etl.settings.production import Redshift
-from kds_etl.warehouse.base import Described, Parameters, T, Warehouse
+from kds_etl.warehouse.base import Described, Parameters, SqlError, T, Warehouse
 from kds_etl.warehouse.redshift.connection import ConflictError, connect, explained
 from kds_etl.warehouse.redshift.names import development_schema, schema_name, schemas, string
 from kds_etl.warehouse.sql import Column, casts, declared_type, fill, literals, quote
@@ -235,7 +235,11 @@ class RedshiftWarehouse(Warehouse):
     def _run(self, sql: str, parameters: Parameters) -> Any:
         used = {name: value for name, value in (parameters or {}).items() if f"${{{name}}}" in sql}
         sql = self._filled(sql, {name: f":{name}" for name in used})
-        return self._send_read_only(sql, used) if self._read_only else self._send(sql, used)
+        if not self._read_only:
+            return self._send(sql, used)
+        if re.match(r"\s*(insert|update|delete|create|alter|drop|copy|unload)\b", sql):
+            raise SqlError("The warehouse was opened read-only.")
+        return self._send_read_only(sql, used)
 
     def _send_read_only(self, sql: str, parameters: Parameters = None) -> Any:
         """Redshift can refuse to select from a view in a READ ONLY transaction, so this one is never committed."""
