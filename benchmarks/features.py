@@ -82,7 +82,7 @@ def commands(scratch: Path) -> None:
 
 
 def sqs(scratch: Path) -> None:
-    """Most of the time is moto's, so this shows only that the cost follows the messages."""
+    """Nearly all the time is moto's, whose cost for a message grows with the length of its queue."""
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
     (server := ThreadedMotoServer("127.0.0.1", port=0, verbose=False)).start()
     os.environ.update(
@@ -92,7 +92,7 @@ def sqs(scratch: Path) -> None:
         AWS_ENDPOINT_URL=f"http://127.0.0.1:{server.get_host_and_port()[1]}",
     )
     client = boto3.client("sqs")
-    for count in 150, 1500:
+    for count in 50, 500:
         url, lines = client.create_queue(QueueName=str(count))["QueueUrl"], change_lines(count, "acme")[:count]
         for start in range(0, count, 10):
             entries = [{"Id": str(n), "MessageBody": line} for n, line in enumerate(lines[start : start + 10])]

@@ -66,6 +66,8 @@ def follow(scratch: Path) -> None:
     )
     with mock.patch.object(compaction, "utc_now", return_value=utc_now() + timedelta(days=3)):
         list(compaction.compact(REGISTRY.open(many), "kds_cdc", "acme", 2))
+    for root in one, many:
+        compaction.clear_delta_versions(REGISTRY.open(root), "acme", keep_hours=0)
     parts = {part.name: kilobytes(part) - kilobytes(one / "data" / part.name) for part in (many / "data").glob("*/")}
     parts["ledger"] = kilobytes(many / "data") - kilobytes(one / "data") - sum(parts.values())
     listed = ", ".join(f"{name} {size / BATCHES:.1f}" for name, size in parts.items() if size > BATCHES / 10)
