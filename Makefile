@@ -29,7 +29,7 @@ demo: install
 
 # One worker more than there are cores, since several tests mostly wait for a daemon or a connector.
 test: .venv/installed-live
-	$(BIN)/pytest --numprocesses 3 --dist loadscope
+	$(BIN)/pytest --numprocesses 3 --dist loadscope --no-loadscope-reorder
 
 # Needs MySQL's mysqld on PATH. LIVE_SEEDS="4 5" picks other workloads.
 live: .venv/installed-live

@@ -35,6 +35,12 @@ os.environ.update(
 )
 
 
+def pytest_collection_modifyitems(items):
+    """The longest modules start first, or one of them would run alone at the end."""
+    longest = ["test_daemon", "test_ordinary_models", "test_workloads", "test_crashes", "test_same_rows", "test_proof"]
+    items.sort(key=lambda item: longest.index(item.path.stem) if item.path.stem in longest else len(longest))
+
+
 def pytest_make_parametrize_id(val, argname):
     """Workers must agree on the tests' names, and the bytes of a gzip, ZIP or XLSX file hold the time of day."""
     return argname if isinstance(val, bytes) else None
