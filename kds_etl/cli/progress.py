@@ -10,7 +10,7 @@ import click
 from kds_etl.cli.output import printable
 from kds_etl.errors import KdsEtlError
 from kds_etl.ledger.records import Batch, Counts, utc_now
-from kds_etl.operations.export import due_for_export, export, export_path
+from kds_etl.operations.export import due_for_export, refresh_export
 from kds_etl.operations.webhook import notify
 from kds_etl.pipeline.adapter import Adapter, IntakeReport, IntakeRequest, StageResult
 from kds_etl.pipeline.intake.attempts import run_intake
@@ -46,7 +46,7 @@ class Progress:
                     self.models_built(tenant_id)
             for tenant in due_for_export(self._workspace, tenant_ids, unattended=False):
                 try:
-                    export(self._workspace, tenant, export_path(self._workspace, tenant))
+                    refresh_export(self._workspace, tenant)
                 except (KdsEtlError, OSError) as error:
                     self.error(f"{tenant.id} export: {error}")
 

@@ -57,7 +57,7 @@ def export(workspace: Workspace, tenant: Tenant, out: Path) -> int:
         raise KdsEtlError(f"{out} could not be written: {error}") from error
     finally:
         lake.delete(lake.keys(folder))
-    if tenant.export and out.resolve() == export_path(workspace, tenant).resolve():
+    if tenant.export and out.resolve() == _own_path(workspace, tenant).resolve():
         workspace.ledger.notes.put(*_TAKEN_AT, tenant.id, taken_at)
     return len(keys)
 
@@ -74,7 +74,12 @@ def _write(path: Path, tables: dict[str, Path]) -> None:
         db.execute("checkpoint")
 
 
-def export_path(workspace: Workspace, tenant: Tenant) -> Path:
+def refresh_export(workspace: Workspace, tenant: Tenant) -> None:
+    """Writes the file that the tenant's `export` names."""
+    export(workspace, tenant, _own_path(workspace, tenant))
+
+
+def _own_path(workspace: Workspace, tenant: Tenant) -> Path:
     return workspace.root / Path(tenant.export or "").expanduser()
 
 
@@ -97,7 +102,7 @@ def seconds_overdue(workspace: Workspace, tenant: Tenant) -> float:
 
 def _written_at(workspace: Workspace, tenant: Tenant) -> float:
     """A program that writes to the file makes it look newer than its rows, and a restore older."""
-    if not (path := export_path(workspace, tenant)).exists():
+    if not (path := _own_path(workspace, tenant)).exists():
         return 0
     return min(path.stat().st_mtime, float(workspace.ledger.notes.get(*_TAKEN_AT, tenant.id) or 0))
 

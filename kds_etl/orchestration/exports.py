@@ -3,7 +3,7 @@
 import dagster as dg
 
 from kds_etl.errors import KdsEtlError
-from kds_etl.operations.export import due_for_export, export, export_path
+from kds_etl.operations.export import due_for_export, refresh_export
 from kds_etl.orchestration.liveness import SOURCE_TAG, busy_lanes, is_backing_off
 from kds_etl.orchestration.partitions import LANE_TAG
 from kds_etl.pipeline.registry import Registry
@@ -22,7 +22,7 @@ def export_definitions(workspace: Workspace, registry: Registry) -> dg.Definitio
         now, errors = registry.open(root), []
         for tenant in due_for_export(now, None, unattended=False):
             try:
-                export(now, tenant, export_path(now, tenant))
+                refresh_export(now, tenant)
             except (KdsEtlError, OSError) as error:
                 errors.append(f"{tenant.id}: {error}")
         if errors:

@@ -3,14 +3,12 @@
 from collections import defaultdict
 from datetime import date
 
-from kds_etl.dbt.project import Model
 from kds_etl.errors import KdsEtlError
 from kds_etl.lake import layout
 from kds_etl.pipeline.adapter import StageContext, StageResult
 from kds_etl.pipeline.published_table import PublishedTable, Touched, unpublish
 from kds_etl.pipeline.recovery import published_days, restore_detection
 from kds_etl.pipeline.recovery.state import save_state
-from kds_etl.warehouse import Warehouse
 from kds_etl.warehouse.sql import Column, literals
 from kds_etl.warehouse.state import UNPUBLISHED, WarehouseState
 
@@ -42,9 +40,8 @@ def curated_to_s3(context: StageContext) -> StageResult:
                 versions,
             )
             try:
-                if (
-                    rows := _publish(context, model, files, days[model.name], is_whole=model.name in whole)
-                ) is not None:
+                rows = _publish(context, files, days[model.name], is_whole=model.name in whole)
+                if rows is not None:
                     result.rows[model.name] = rows
             # The other tables need not wait for it.
             except (KdsEtlError, OSError) as error:
@@ -62,17 +59,15 @@ def curated_to_s3(context: StageContext) -> StageResult:
     return result
 
 
-def _publish(
-    context: StageContext, model: Model, files: PublishedTable, days: Touched, *, is_whole: bool
-) -> int | None:
+def _publish(context: StageContext, files: PublishedTable, days: Touched, *, is_whole: bool) -> int | None:
     """Returns the rows written, or None if nothing was due."""
-    lost = context.state.unpublished.get(model.name, [])
+    lost = context.state.unpublished.get(files.name, [])
     if Column("service_date", "date") not in files.columns:
         return _publish_all(context, files, by_day=False) if days or lost or context.recompute else None
     has_no_partitions = context.recompute and Column("business_date", "date") not in files.columns
     if is_whole or published_days.WHOLE_TABLE in lost or has_no_partitions:
         return _publish_all(context, files, by_day=True)
-    for day in (*map(published_days.day_of, lost), *_days_of_partition(context, files.warehouse, model)):
+    for day in (*map(published_days.day_of, lost), *_days_of_partition(context, files)):
         days[day].add(None)
     return _publish_days(context, files, days) if days else None
 
@@ -84,11 +79,11 @@ def _unpublish_views(context: StageContext) -> None:
         context.state.published.pop(name, None)
 
 
-def _days_of_partition(context: StageContext, warehouse: Warehouse, model: Model) -> set[date | None]:
+def _days_of_partition(context: StageContext, files: PublishedTable) -> set[date | None]:
     if not context.recompute:
         return set()
-    select = f"select distinct service_date from {model.sql_name} where business_date = cast(${{day}} as date)"
-    return {day for (day,) in warehouse.query(select, {"day": context.partition.business_date})}
+    select = f"select distinct service_date from {files.table} where business_date = cast(${{day}} as date)"
+    return {day for (day,) in files.warehouse.query(select, {"day": context.partition.business_date})}
 
 
 def _publish_all(context: StageContext, files: PublishedTable, *, by_day: bool) -> int:

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 from kds_etl.identity import Trigger
 from kds_etl.lake import delta
 from kds_etl.ledger.records import Batch, Counts, Partition
-from kds_etl.operations.export import export, export_path
+from kds_etl.operations.export import refresh_export
 from kds_etl.pipeline.adapter import StageResult
 from kds_etl.pipeline.runner import RunRequest
 from kds_etl.sources.registry import REGISTRY
@@ -90,8 +90,7 @@ def build_models(root: Path, tenant_id: str) -> list[str]:
 
 def write_export(root: Path, tenant_id: str) -> list[str]:
     workspace = REGISTRY.open(root)
-    tenant = workspace.settings.tenant(tenant_id)
-    export(workspace, tenant, export_path(workspace, tenant))
+    refresh_export(workspace, workspace.settings.tenant(tenant_id))
     return []
 
 
