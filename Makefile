@@ -54,6 +54,7 @@ bench: install .venv/peers/dlt/installed .venv/peers/frictionless/installed
 	$(BIN)/python -m benchmarks.latency
 	$(BIN)/pytest --quiet --capture=no tests/production/test_cost.py -k small_run
 	$(BIN)/python -m benchmarks.features
+	$(BIN)/python -m benchmarks.kitchens
 	$(BIN)/python -m benchmarks.verify
 	$(BIN)/python -m benchmarks.file_validation .venv/peers/frictionless/bin/frictionless
 	$(BIN)/python -m benchmarks.brink_reply

@@ -43,7 +43,7 @@ def time_commands(root: Path) -> Iterator[tuple[str, float]]:
     for command in COMMANDS:
         yield " ".join(command).split(" --tenant")[0], measure([KDS_ETL, *command], root).seconds
     for view in REGISTRY.open(root).project().views:
-        if not view.name.startswith("int_"):
+        if not view.name.startswith("vendor_"):
             # Every column of every row is worked out, and little is printed.
             select = f"select max(hash(columns(*))) from {view.name}"
             yield f"query {view.name}", measure([KDS_ETL, "query", *TENANT, select], root).seconds

@@ -8,8 +8,6 @@ flags:
 vars:
   # The local hour at which each begins. 10.5 is half past ten.
   dayparts: {breakfast: 4, lunch: 11, afternoon: 14, dinner: 17, evening: 20, late_night: 23}
-  # With [clover] in `orders`, the marts also read your model int_clover__orders.
-  own_vendors: {tickets: [], orders: []}
 
 models:
   kds_etl:

@@ -28,3 +28,13 @@
         '900 * cast(floor(extract(minute from ' ~ time ~ ') / 15.0) as integer)'
     ) }}
 {%- endmacro %}
+
+{#- A subquery of the numbers `n` from 0 that have up to so many digits. Redshift has no generate_series. -#}
+{% macro numbers(digits) -%}
+    (
+        select {% for place in range(digits) %}{{ ' + ' if place }}{{ 10 ** place }} * d{{ place }}.n{% endfor %} as n
+        from {% for place in range(digits) %}{{ ' cross join ' if place -}}
+            ({% for n in range(10) %}{{ ' union all ' if n }}select {{ n }} as n{% endfor %}) as d{{ place }}
+        {%- endfor %}
+    )
+{%- endmacro %}

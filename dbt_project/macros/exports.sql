@@ -48,7 +48,30 @@
 {% macro export_changed_days(export) -%}
     select days.location_id, days.service_date
     from {{ source('file_drop', 'file_days') }} as days
-    where days.export = '{{ export }}' and {{ in_new_batches('days') }}
+    where split_part(days.export, '/', 1) = '{{ export }}' and {{ in_new_batches('days') }}
+{%- endmacro %}
+
+{#- The loader takes the hour that occurs twice in autumn as the first. A span's duration shows when it was the second,
+    and so does an end before the start. They need `join_calendar`. -#}
+{% macro true_start(start, end, seconds) -%}
+    case
+        when {{ is_repeated(start) }} and {{ seconds_between(start, end) }} - {{ seconds }} > 1800
+            then {{ hour_later(start) }}
+        else {{ start }}
+    end
+{%- endmacro %}
+
+{% macro true_end(start, end, seconds) -%}
+    case
+        when {{ is_repeated(end) }}
+            and {{ add_seconds(start, 'coalesce(cast(' ~ seconds ~ ' as bigint) - 1800, 0)') }} > {{ end }}
+            then {{ hour_later(end) }}
+        else {{ end }}
+    end
+{%- endmacro %}
+
+{% macro is_repeated(time) -%}
+    {{ local_time(hour_later(time)) }} = {{ local_time(time) }}
 {%- endmacro %}
 
 {% macro hour_later(time) -%}

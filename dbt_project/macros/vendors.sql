@@ -1,9 +1,11 @@
-{#- The rows of every `int_<vendor>__tickets`, or `int_<vendor>__orders`. A vendor of your own is named in
-    `own_vendors` of dbt_project.yml. models/intermediate/_shapes.md describes the columns. -#}
+{#- The rows of every `vendor_<vendor>__<shape>`. kds-etl finds those models, and lists them in KDS_ETL_DBT_VENDORS.
+    models/intermediate/_shapes.md describes the columns. -#}
 {% macro all_vendors(shape) -%}
-    {%- set shipped = {'tickets': ['brink', 'toast'], 'orders': ['brink', 'toast', 'square']} -%}
-    {%- for vendor in shipped[shape] + var('own_vendors', {}).get(shape, []) %}
-    {{ vendor_rows(vendor, shape) }}
+    {%- set shipped = 'brink__days brink__items brink__orders brink__tickets exported__days exported__orders '
+        ~ 'exported__shifts exported__tickets kds__items square__items square__orders toast__orders toast__tickets' -%}
+    {%- for model in env_var('KDS_ETL_DBT_VENDORS', shipped).split()
+        if model.endswith('__' ~ shape) and model not in ('kds__tickets', 'synthetic__tickets') %}
+    {{ vendor_rows(model.rpartition('__')[0], shape) }}
     {{ 'union all' if not loop.last }}
     {%- endfor %}
 {%- endmacro %}
@@ -25,10 +27,17 @@
             'channel': 'varchar(256)', 'opened_at': 'timestamp',
             'net_sales': 'decimal(18, 4)', 'tax': 'decimal(18, 4)', 'is_empty': 'boolean', 'is_counted': 'boolean',
         },
+        'shifts': {
+            'shift_id': 'varchar(256)', 'job_title': 'varchar(1024)',
+            'clocked_in_at': 'timestamp', 'clocked_out_at': 'timestamp',
+            'is_auto_clock_out': 'boolean', 'payable_hours': 'decimal(18, 4)',
+        },
+        'items': {'order_id': 'varchar(256)', 'item': 'varchar(1024)', 'quantity': 'double precision'},
+        'days': {'is_whole': 'boolean'},
     } -%}
     select
         {%- for name, type in dict(shared, **shapes[shape]).items() %}
         cast({{ name }} as {{ type }}) as {{ name }}{{ ',' if not loop.last }}
         {%- endfor %}
-    from {{ ref('int_' ~ vendor ~ '__' ~ shape) }}
+    from {{ ref('vendor_' ~ vendor ~ '__' ~ shape) }}
 {%- endmacro %}

@@ -51,6 +51,7 @@ def _load_week(workspace: "Workspace", week: "Week") -> None:
     from kds_etl.demo.scenario import BRINK_TENANT
     from kds_etl.ledger.records import Partition
     from kds_etl.sources.brink_pos.adapter import BRINK_POS
+    from kds_etl.sources.file_drop.adapter import FILE_DROP
     from kds_etl.sources.kds_cdc.adapter import KDS_CDC
 
     progress = Progress(workspace, show_batches=False)
@@ -58,9 +59,12 @@ def _load_week(workspace: "Workspace", week: "Week") -> None:
     progress.say(f"Queued {queue_changes(workspace, week):,} Debezium changes, some repeated and out of order.")
     progress.announce_compile({"duckdb"})
     progress.intake(KDS_CDC)
+    progress.intake(FILE_DROP)
     with progress.launching() as launcher:
         progress.say("Running kds_cdc for each tenant: raw, normalized, staging, curated, published.")
         launcher.finish_pending(KDS_CDC)
+        progress.say(f"Running file_drop for {BRINK_TENANT}: its time entries.")
+        launcher.finish_pending(FILE_DROP)
         for day in week.days:
             progress.say(f"Running brink_pos for {BRINK_TENANT}, {day}, from a simulator on loopback.")
             launcher.run_all(BRINK_POS, [Partition(BRINK_POS.source_type, BRINK_TENANT, day)], pull=True)

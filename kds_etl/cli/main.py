@@ -7,6 +7,7 @@ import sys
 import click
 
 from kds_etl.cli import (
+    add_contract,
     add_table,
     batches,
     compact,
@@ -67,6 +68,7 @@ for command in (
     dismiss.dismiss,
     recover.recover,
     rename_tenant.rename_tenant,
+    add_contract.add_contract,
     validate.validate,
     withdraw.withdraw,
     doctor.doctor,

@@ -18,7 +18,9 @@ _ISSUES_SHOWN = 100
 @click.command()
 @click.argument("paths", metavar="FILE...", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
 @click.option("--tenant", "tenant_id", help="Use this tenant's date order and limits.")
-@click.option("--date-order", type=click.Choice(["month_first", "day_first"]), help="How to read 03/04/2025.")
+@click.option(
+    "--date-order", type=click.Choice(["by_separator", "month_first", "day_first"]), help="How to read 03/04/2025."
+)
 @click.option("--out", type=click.Path(file_okay=False, path_type=Path), help="The folder for the diagnostics.")
 @json_option
 def validate(

@@ -114,6 +114,7 @@ class Manifest:
                 fail_calc=config["fail_calc"],
                 warn_if=config["warn_if"],
                 error_if=config["error_if"] if config["severity"].lower() == "error" else None,
+                shown_column=meta_of(node).get("show"),
             )
         for node in self._of_type("model"):
             yield from self._not_null_constraints(node, by_name)

@@ -1,6 +1,7 @@
 """Starts dbt, always as a process of its own so that runs never import it."""
 
 import os
+import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -22,11 +23,18 @@ def dbt_variables(project_dir: Path, output_dir: Path, engine: str) -> dict[str,
         "DBT_PROJECT_DIR": str(project_dir),
         "DBT_PROFILES_DIR": str(project_dir),
         "DBT_TARGET": engine,
+        "KDS_ETL_DBT_VENDORS": " ".join(_vendor_models(project_dir)),
         "DBT_TARGET_PATH": str(output_dir / "target"),
         "DBT_LOG_PATH": str(output_dir / "logs"),
         "DBT_SEND_ANONYMOUS_USAGE_STATS": "false",
         "DO_NOT_TRACK": "1",
     }
+
+
+def _vendor_models(project_dir: Path) -> list[str]:
+    """dbt must know a model's parents before it has parsed the others, so the marts cannot look for these."""
+    stems = (path.stem for path in project_dir.glob("models/**/vendor_*__*.sql"))
+    return sorted(stem.removeprefix("vendor_") for stem in stems if re.fullmatch(r"\w+", stem))
 
 
 def connection_variables(warehouse: Path | Redshift, schema: str) -> dict[str, str]:

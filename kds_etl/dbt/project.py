@@ -106,6 +106,8 @@ class DataTest:
     fail_calc: str
     warn_if: str
     error_if: str | None
+    # The column whose values say, in words, what it has found.
+    shown_column: str | None = None
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,9 @@
 """The demo's tenants and their week."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, timedelta
 
-from kds_etl.sources.synthetic_kds.simulation import FRY, GRILL, Order, Restaurant, simulate_day
+from kds_etl.sources.synthetic_kds.simulation import FRY, GRILL, Order, Restaurant, Trouble, TroubleKind, simulate_day
 
 DAYS = 7
 # By tenant, then by name.
@@ -20,6 +20,11 @@ RESTAURANTS = {
 }
 # The other tenant has no POS feed, since each enables its own sources.
 BRINK_TENANT = "burger-barn"
+# What goes wrong, by kitchen: its kind, the day of the week from 0, and its hours.
+_TROUBLES = {
+    "Downtown": [(TroubleKind.SHORT_STAFFED, 4, 12, 14), (TroubleKind.SLOW_ITEM, 1, 17, 20)],
+    "Lakeside": [(TroubleKind.NOT_BUMPED, 5, 18, 20)],
+}
 
 
 @dataclass(frozen=True)
@@ -47,9 +52,10 @@ def simulate_week() -> Week:
     """The last days that have ended in every kitchen."""
     today = (datetime.now(UTC) - timedelta(hours=12)).date()
     days = [today - timedelta(days=days_ago) for days_ago in range(DAYS, 0, -1)]
-    kitchens = [
-        Kitchen(tenant_id, name, restaurant, {day: simulate_day(restaurant, day) for day in days})
-        for tenant_id, restaurants in RESTAURANTS.items()
-        for name, restaurant in restaurants.items()
-    ]
+    kitchens = []
+    for tenant_id, restaurants in RESTAURANTS.items():
+        for name, calm in restaurants.items():
+            troubles = tuple(Trouble(kind, days[n], *hours) for kind, n, *hours in _TROUBLES.get(name, ()))
+            restaurant = replace(calm, troubles=troubles)
+            kitchens.append(Kitchen(tenant_id, name, restaurant, {day: simulate_day(restaurant, day) for day in days}))
     return Week(days, kitchens)

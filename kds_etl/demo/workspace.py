@@ -5,6 +5,7 @@ from pathlib import Path
 
 from kds_etl.demo.brink import ACCESS_VARIABLE, location_variable
 from kds_etl.demo.scenario import BRINK_TENANT, RESTAURANTS, Week, database_of
+from kds_etl.demo.time_entries import time_entries
 from kds_etl.errors import UsageError
 from kds_etl.operations.template import create_workspace
 from kds_etl.pipeline.workspace import current_root
@@ -36,6 +37,9 @@ def make_workspace(folder: Path, week: Week, brink_url: str) -> None:
             path.unlink(missing_ok=True)
     create_workspace(folder)
     (folder / SETTINGS_FILE).write_text(_settings(week, brink_url))
+    (dropbox := folder / "data/dropbox" / BRINK_TENANT).mkdir(parents=True)
+    for kitchen in week.kitchens_of(BRINK_TENANT):
+        (dropbox / f"TimeEntries {kitchen.name}.csv").write_text(time_entries(kitchen.restaurant, week.days))
 
 
 def _settings(week: Week, brink_url: str) -> str:
@@ -50,6 +54,9 @@ def _settings(week: Week, brink_url: str) -> str:
         lines += [f"\n[{table}.kds_cdc]", f'databases = ["{database_of(tenant_id)}"]']
     variables = (f'{k.restaurant.location_id} = "{location_variable(k)}"' for k in week.kitchens_of(BRINK_TENANT))
     lines += [
+        f"\n[tenants.{BRINK_TENANT}.kitchen]",
+        'jobs = ["Cook"]',
+        f"\n[tenants.{BRINK_TENANT}.file_drop]",
         "\n# The simulator ends with the demo, so nothing is scheduled. `run brink_pos --reset` works without it.",
         f"[tenants.{BRINK_TENANT}.brink_pos]",
         f'url = "{brink_url}"',

@@ -44,11 +44,16 @@ def upgrade_workspace(folder: Path) -> dict[str, str]:
         raise UsageError(f"{folder} is not a workspace: it has no {SETTINGS_FILE}.")
     record: dict[str, str] = json.loads(_read(folder / _RECORD) or "{}")
     files, outcomes = _shipped_files(), {}
-    for name in sorted(files.keys() | record.keys()):
+    names = sorted(files.keys() | record.keys())
+    edited = {name for name in names if _is_edited(name, _read(folder / name), files.get(name), record)}
+    for name in names:
         ours, theirs = files.get(name), _read(folder / name)
-        # A model that someone removed stays removed. Dagster's files are always needed.
-        is_unedited = _digest(theirs) == record.get(name, "") or (theirs is None and "/" not in name)
-        if theirs != ours and not is_unedited:
+        # A model's SQL and its contract must be of one release.
+        partners = {name.rpartition(".")[0] + suffix for suffix in (".sql", ".yml")} & edited
+        if theirs != ours and name not in edited and partners:
+            outcomes[name] = f"left alone, since {min(partners)} is"
+            continue
+        if name in edited:
             shipped = f"compare it with {template_root() / name}" if ours else "this release no longer has it"
             outcomes[name] = f"{'edited' if theirs is not None else 'removed'} here, so left alone; {shipped}"
             continue
@@ -58,6 +63,11 @@ def upgrade_workspace(folder: Path) -> dict[str, str]:
         record[name] = _digest(ours)
     _write_record(folder, {name: digest for name, digest in record.items() if digest})
     return outcomes
+
+
+def _is_edited(name: str, theirs: bytes | None, ours: bytes | None, record: dict[str, str]) -> bool:
+    """A model that someone removed stays removed. Dagster's files are always needed."""
+    return theirs != ours and _digest(theirs) != record.get(name, "") and (theirs is not None or "/" in name)
 
 
 def _shipped_files() -> dict[str, bytes]:

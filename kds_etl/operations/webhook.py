@@ -1,4 +1,4 @@
-"""Tells a webhook of each problem once when it begins, and once when it ends."""
+"""Tells a webhook of each problem and each late station, once when it begins, and once when it ends."""
 
 import html
 import os
@@ -17,7 +17,13 @@ URL_VARIABLE = "KDS_ETL_WEBHOOK_URL"
 _NOTE = "notified"
 _TIMEOUT_SECONDS, _MOST_CHARACTERS, _MOST_LINES = 5, 600, 20
 
+_ALERT = "kitchen_late"
+# While there is such a problem the tables are behind, and say nothing of now.
+_STALE = ("late", "intake", "failing", "stopped", "lost", "lake", "held_open", "models", "history")
+
 Event = dict[str, str | None]
+# The tenant, the kind and, for an alert, its subject.
+Key = tuple[str | None, str, str]
 
 
 def notify(workspace: Workspace, adapter: Adapter) -> str | None:
@@ -26,16 +32,18 @@ def notify(workspace: Workspace, adapter: Adapter) -> str | None:
         return None
     source_type, ledger = adapter.source_type, workspace.ledger
     with suppress(LockTakenError), ledger.locks.hold(f"webhook.{source_type}", wait=False):
-        current: dict[tuple[str | None, str], str] = {}
+        told: list[Key] = [(t, kind, "".join(about)) for t, kind, *about in ledger.notes.get(source_type, _NOTE) or ()]
+        current: dict[Key, str] = {}
         for status in source_status(workspace, adapter, Depth.GLANCE):
             for problem in status.problems:
-                current.setdefault((status.tenant_id, problem.kind), problem.message[:_MOST_CHARACTERS])
-        told = [(tenant_id, kind) for tenant_id, kind in ledger.notes.get(source_type, _NOTE) or ()]
-        changes = [("problem", key, message) for key, message in current.items() if key not in told]
-        changes += [("resolved", key, "This has ended.") for key in told if key not in current]
+                current.setdefault((status.tenant_id, problem.kind, ""), problem.message)
+        current |= _alerts(workspace, adapter, told, {tenant_id for tenant_id, kind, _ in current if kind in _STALE})
+        changes = [("problem", key, message[:_MOST_CHARACTERS]) for key, message in current.items() if key not in told]
+        changes += [("resolved", key, _ending(key)) for key in told if key not in current]
         events: list[Event] = [
             {"event": event, "source_type": source_type, "tenant_id": tenant_id, "kind": kind, "message": message}
-            for event, (tenant_id, kind), message in changes
+            | ({"subject": subject} if subject else {})
+            for event, (tenant_id, kind, subject), message in changes
         ]
         if events:
             try:
@@ -44,6 +52,22 @@ def notify(workspace: Workspace, adapter: Adapter) -> str | None:
                 return f"The webhook in {URL_VARIABLE} was not notified: {error}."
             ledger.notes.put(source_type, _NOTE, "", list(current))
     return None
+
+
+def _alerts(workspace: Workspace, adapter: Adapter, told: list[Key], stale: set[str | None]) -> dict[Key, str]:
+    found: dict[Key, str] = {}
+    for tenant in workspace.settings.tenants_using(adapter.source_type):
+        subjects = [subject for tenant_id, kind, subject in told if (tenant_id, kind) == (tenant.id, _ALERT)]
+        alerts = None
+        with suppress(KdsEtlError):
+            alerts = None if stale & {None, tenant.id} else adapter.alerts(workspace, tenant, subjects)
+        standing = dict.fromkeys(subjects, "") if alerts is None else alerts
+        found |= {(tenant.id, _ALERT, subject): message for subject, message in standing.items()}
+    return found
+
+
+def _ending(key: Key) -> str:
+    return f"{key[2]} is no longer running late." if key[2] else "This has ended."
 
 
 def _post(url: str, events: list[Event]) -> None:

@@ -115,7 +115,7 @@ def _dbt_tests(project: Project, relation: str, states: Sequence[SourceState]) -
         for name, test in state.failing_tests.items():
             if name in own:
                 text = f"{state.tenant_id}: {name} found {counted(test.rows, 'row')}."
-                yield Finding(text=text, is_error=test.is_error)
+                yield Finding(text=" ".join([text, *test.findings]), is_error=test.is_error)
 
 
 def _builds(workspace: Workspace, project: Project) -> dict[str, Build]:

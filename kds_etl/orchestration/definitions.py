@@ -7,6 +7,7 @@ import dagster as dg
 from kds_etl.orchestration.assets import source_assets, source_job
 from kds_etl.orchestration.audits import audit_definitions
 from kds_etl.orchestration.exports import export_definitions
+from kds_etl.orchestration.kitchen_reports import report_definitions
 from kds_etl.orchestration.ordinary_models import ordinary_assets, ordinary_job, ordinary_sensor
 from kds_etl.orchestration.partitions import oldest_shown_date, partitions_definition
 from kds_etl.orchestration.resources import resources
@@ -48,7 +49,7 @@ def build_definitions(root: Path, registry: Registry) -> dg.Definitions:
         executor=dg.in_process_executor,
     )
     audits = (audit_definitions(workspace, registry, adapter) for adapter in registry)
-    others = status_definitions(workspace, registry), export_definitions(workspace, registry)
+    others = (define(workspace, registry) for define in (status_definitions, export_definitions, report_definitions))
     return dg.Definitions.merge(loading, *others, *audits)
 
 

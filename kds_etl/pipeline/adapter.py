@@ -1,7 +1,7 @@
 """What a source gives the framework, and what its stages get and return."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
@@ -238,6 +238,9 @@ class Adapter:
     probes: Callable[[Workspace, Tenant], list[Probe]] = lambda workspace, tenant: []
     # What needs attention besides late and failed work: for a tenant or, with None, in what its tenants share.
     problems: Callable[[Workspace, str | None], list[Problem]] = lambda workspace, tenant_id: []
+    # What the webhook should say of a tenant's business now, by subject, given the subjects that it has been told of.
+    # None if that cannot be known just now.
+    alerts: Callable[[Workspace, Tenant, Collection[str]], Mapping[str, str] | None] = lambda *_: {}
     # Stops expecting the producers that have gone silent.
     forget_silent: Callable[[Workspace], None] = lambda workspace: None
     # Lines that show a person the input in a package.

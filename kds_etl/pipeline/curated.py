@@ -15,13 +15,14 @@ from kds_etl.pipeline.staging import tables_with_rows
 from kds_etl.pipeline.table_facts import record_table_facts
 from kds_etl.plurals import counted
 from kds_etl.warehouse import Warehouse
-from kds_etl.warehouse.sql import fill, literals
+from kds_etl.warehouse.sql import fill, literals, quote
 from kds_etl.warehouse.state import WarehouseState
 
 # A key in the details of a batch that left its work to a later one.
 DEFERRED = "deferred"
 # In place of a version once two have written rows, so that undoing an edit does not hide the rows that it wrote.
 _MIXED = "mixed"
+_MOST_FINDINGS = 20
 
 
 def staging_to_curated(context: StageContext) -> StageResult:
@@ -84,9 +85,15 @@ def _execute(context: StageContext, warehouse: Warehouse, state: WarehouseState,
     )
     report.targets += [TargetReport(m.name, m.template_id, "skipped") for m in models if m.name not in written]
     record_table_facts(context, warehouse, models, [t.name for t in report.targets if t.rows_written or t.rows_deleted])
+    warnings = list(_record_tests(context, report.tests))
+    for test in project.tests:
+        failing = context.state.failing_tests.get(test.name)
+        if failing and test.shown_column and not test.scoped_to and test.name in (each.name for each in report.tests):
+            found = f"select {quote(test.shown_column)} from (\n{bind(test.sql)}\n) as failing order by 1 desc"
+            failing.findings = [str(text) for (text,) in warehouse.query(f"{found} limit {_MOST_FINDINGS}")]
     return StageResult(
         rows={target.name: target.rows_written for target in report.targets},
-        warnings=list(_record_tests(context, report.tests)),
+        warnings=warnings,
         details=report.as_details(),
     )
 

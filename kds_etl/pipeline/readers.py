@@ -6,7 +6,7 @@ from typing import Any
 
 from kds_etl.errors import KdsEtlError
 from kds_etl.ledger.records import utc_now
-from kds_etl.pipeline.executor.schema import ensure_schema
+from kds_etl.pipeline.executor.schema import ensure_schema, has_outdated_kitchen, update_kitchen
 from kds_etl.pipeline.recovery.assess import assess
 from kds_etl.pipeline.recovery.journal import Journal
 from kds_etl.pipeline.recovery.observe import Observed
@@ -37,8 +37,13 @@ def reading(workspace: Workspace, tenant: Tenant) -> Iterator[Warehouse]:
         with workspace.warehouse(tenant) as warehouse:
             ensure_schema(workspace, tenant, warehouse)
     with workspace.warehouse(tenant, read_only=True) as warehouse:
-        if states:
-            _refuse_if_lacking(tenant, states, read_stamps(stored_state(warehouse)))
+        stored = stored_state(warehouse)
+        _refuse_if_lacking(tenant, states, read_stamps(stored))
+        if not (stored and has_outdated_kitchen(stored, tenant)):
+            yield warehouse
+            return
+    update_kitchen(workspace, tenant)
+    with workspace.warehouse(tenant, read_only=True) as warehouse:
         yield warehouse
 
 

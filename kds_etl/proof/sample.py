@@ -32,6 +32,8 @@ _EXPORTS = {
     "orders": "Order #,Opened,Amount,Tax,Voided\n1,{us} 11:05 AM,10.50,0.84,false\n2,{us} 1:30 PM,3.00,,true\n",
     "kitchen": "Check #,Station,Fired Date,Fulfilled Date,Fulfillment Time\n"
     "1,Grill,{us} 11:05 AM,{us} 11:09 AM,4 minutes and 10 seconds\n",
+    "shifts": "Job Title,In Date,Out Date,Payable Hours\nCook,{us} 9:50 AM,{us} 4:10 PM,6.33\nCook,{us} 3:00 PM,,\n",
+    "payments": "Date,Time,Transaction ID,Net Sales,Total Collected\n{iso},12:30:00,p{iso},9.00,9.74\n",
     "items": "Date,Time,Transaction ID,Item,Qty,Net Sales\n{iso},12:00:00,t{iso},Café au lait,1.5,4.50\n",
 }
 
@@ -50,6 +52,7 @@ def tenant_settings(own: Kitchen, brink_url: str) -> str:
         timezone = "{_ZONE}"
         locations.1.name = "Joe's \\\\ Café"
         kds_cdc.databases = ["{DATABASE}"]
+        kitchen = {{ jobs = ["Co*"], target_seconds = 200, stations.Line.aliases = ["Grill"] }}
         file_drop = {{}}
         brink_pos.url = "{brink_url}"
         brink_pos.access_token_env = "{ACCESS_VARIABLE}"

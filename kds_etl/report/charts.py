@@ -9,8 +9,11 @@ from typing import Any
 import vl_convert
 from markupsafe import Markup
 
+from kds_etl.report.causes import Measure
+from kds_etl.report.explanations import Explanation
 from kds_etl.report.figures import Location, Period
 from kds_etl.report.findings import ENOUGH_FOR_AN_HOUR
+from kds_etl.report.hours import Hour
 from kds_etl.report.wording import clock, hour_range
 
 Spec = dict[str, Any]
@@ -29,6 +32,43 @@ _CONFIG = {
     "axisY": {"labelPadding": 5, "tickCount": 4, "titleFontSize": 12, "titleFontWeight": "normal"},
     "legend": {"orient": "bottom", "labelFontSize": 12, "offset": 8, "title": None},
 }
+
+
+def slow_day(explanation: Explanation) -> Markup:
+    """The day's hours beside the usual ones: the slowest station's times, and beneath them the first cause."""
+    period = explanation.period
+    station, day = period.slowest_station, period.history.by_day[period.day]
+    hours = explanation.location.hours_spanning(set(day))
+
+    def minutes(hour: Hour) -> float | None:
+        own = hour.stations.get(station)
+        return _minutes(own.median) if own and own.timed >= ENOUGH_FOR_AN_HOUR else None
+
+    def panel(measure: Measure, title: str) -> Spec:
+        points = [
+            {
+                "hour": n,
+                "is_slow": hour in period.hours,
+                "day": measure(hour),
+                "usual": period.history.usual(hour, measure),
+            }
+            for n, hour in day.items()
+        ]
+        colour = {"condition": {"test": "datum.is_slow", "value": _ORANGE}, "value": _PALE}
+        y = {"type": "quantitative", "title": title}
+        return {
+            "data": {"values": points},
+            "width": _WIDTH - 60,
+            "height": 70,
+            "encoding": {"x": _hours(hours)},
+            "layer": [
+                {"mark": "bar", "encoding": {"y": y | {"field": "day"}, "color": colour}},
+                {"mark": {"type": "tick", "color": "#222", "thickness": 2}, "encoding": {"y": y | {"field": "usual"}}},
+            ],
+        }
+
+    beneath = [panel(cause.measure, cause.unit) for cause in explanation.causes[:1] if cause.measure]
+    return _draw({"vconcat": [panel(minutes, "minutes"), *beneath], "spacing": 8})
 
 
 def heat_map(location: Location) -> Markup | None:

@@ -62,19 +62,60 @@ class Station:
     by_day: dict[date, Speed] = field(default_factory=dict)
     # Orders that needed several prep stations and waited for this one last.
     finished_last: int = 0
+    # Median seconds, by `wait`, `cook` and `window`, where the source has them.
+    phases: dict[str, float] = field(default_factory=dict)
+    recalled_share: float | None = None
 
 
-@dataclass(frozen=True)
+@dataclass
 class Sales:
-    orders: int
-    net: Decimal
-    # A day that is not over would pull the mean down.
-    finished_days: int
-    finished_net: Decimal
+    """Of the period. `whole` has the days that are over and fully loaded, with None for one that was closed."""
+
+    orders: int = 0
+    net: Decimal = Decimal()
+    whole: dict[date, Decimal | None] = field(default_factory=dict)
+    # The same for the earlier period, under the dates that they are compared with.
+    whole_before: dict[date, Decimal | None] = field(default_factory=dict)
+    # Days that are over, and whose sales are missing or partial.
+    lacking: list[date] = field(default_factory=list)
+
+    @property
+    def traded_days(self) -> int:
+        return sum(net is not None for net in self.whole.values())
 
     @property
     def per_day(self) -> Decimal | None:
-        return self.finished_net / self.finished_days if self.finished_days else None
+        return Decimal(sum(filter(None, self.whole.values()))) / self.traded_days if self.traded_days else None
+
+    @property
+    def compared_days(self) -> set[date]:
+        return self.whole.keys() & self.whole_before.keys()
+
+    @property
+    def change(self) -> Decimal | None:
+        """Over the weekdays that both periods have whole."""
+        now, then = (Decimal(sum(days[d] or 0 for d in self.compared_days)) for days in (self.whole, self.whole_before))
+        return now / then - 1 if then > 0 else None
+
+
+@dataclass(frozen=True)
+class Labor:
+    days: int
+    hours: Decimal | None
+    # Of the days that have sales too.
+    sales_per_hour: float | None
+    unended_shifts: int
+    unended_hours: Decimal
+
+
+@dataclass(frozen=True)
+class Difference:
+    """A day on which the orders do not add up to the POS's own figure."""
+
+    day: date
+    ours: Decimal | None
+    reported: Decimal
+    cause: str
 
 
 @dataclass(frozen=True)
@@ -97,7 +138,8 @@ class Location:
     had_tickets_before: bool = False
     shared_orders: int = 0
     sales: Sales | None = None
-    sales_before: Sales | None = None
+    labor: Labor | None = None
+    differences: list[Difference] = field(default_factory=list)
     trade_by_hour: dict[int, Trade] = field(default_factory=dict)
     # The thirds of its hours with the lowest and the highest sales.
     quiet: Trade | None = None
@@ -130,6 +172,8 @@ class Figures:
     voided_tickets: int
     undated_tickets: int
     unmatched_tickets: int
+    # Those in the period, if the settings do not say which are the kitchen's.
+    unsorted_jobs: list[str]
 
     @property
     def days_with_data(self) -> int:

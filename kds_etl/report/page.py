@@ -1,5 +1,6 @@
 """Puts the report together as one HTML file."""
 
+import os
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -13,6 +14,7 @@ from kds_etl.pipeline.readers import reading
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.plurals import counted
 from kds_etl.report import charts, findings, wording
+from kds_etl.report.explanations import explain
 from kds_etl.report.figures import LONG_SECONDS, Figures, Period
 from kds_etl.report.queries import read_figures
 from kds_etl.settings.models import Tenant
@@ -38,6 +40,7 @@ def write_report(workspace: Workspace, tenant: Tenant, period: Period | None, ou
     today = max(tenant.service_date_at(now, location_id) for location_id in ("", *tenant.locations))
     with reading(workspace, tenant) as warehouse:
         figures = read_figures(warehouse, tenant, period, today)
+        explanations, unexplained = explain(warehouse, figures)
 
     def moment(utc: datetime) -> str:
         local = utc.replace(tzinfo=UTC).astimezone(zone)
@@ -65,6 +68,8 @@ def write_report(workspace: Workspace, tenant: Tenant, period: Period | None, ou
         tenant=tenant,
         figures=figures,
         attention=attention,
+        explanations=explanations,
+        unexplained=unexplained,
         detailed=[location for location in ordered if location.sections or location.sales],
         most_charted=_MOST_CHARTED,
         feeds=[_feed(workspace, tenant, item.source_type) for item in REGISTRY if tenant.uses(item.source_type)],
@@ -73,7 +78,10 @@ def write_report(workspace: Workspace, tenant: Tenant, period: Period | None, ou
         notice=notice,
     )
     out.parent.mkdir(parents=True, exist_ok=True)
-    out.write_text(html, encoding="utf-8")
+    # A schedule may replace it while someone reads it.
+    partial = out.with_name(f".{out.name}.{os.getpid()}")
+    partial.write_text(html, encoding="utf-8")
+    partial.replace(out)
     return figures
 
 

@@ -3,10 +3,22 @@
 Each percentile is taken over the tickets or orders themselves, so each grouping is a query of its own.
 """
 
+from collections import defaultdict
 from datetime import date, timedelta
 from typing import Any
 
-from kds_etl.report.figures import LONG_SECONDS, Figures, Location, Period, Sales, Speed, Station, Trade
+from kds_etl.report.figures import (
+    LONG_SECONDS,
+    Difference,
+    Figures,
+    Labor,
+    Location,
+    Period,
+    Sales,
+    Speed,
+    Station,
+    Trade,
+)
 from kds_etl.settings.models import Tenant
 from kds_etl.warehouse import Warehouse
 
@@ -53,10 +65,31 @@ from placed where place = 1 and runner_up_at is not null and open_tickets = 0
 group by location_id, station
 """
 _SALES = f"""
-select location_id, sum(orders), coalesce(sum(net_sales), 0),
-    count(distinct case when {_IS_OVER} then service_date end),
-    coalesce(sum(case when {_IS_OVER} then net_sales end), 0)
-from ${{curated}}.sales_daily where {_IN_PERIOD} group by location_id
+select location_id, service_date, sum(orders), coalesce(sum(net_sales), 0)
+from ${{curated}}.sales_daily where {_IN_PERIOD} and orders is not null group by 1, 2
+"""
+# A store that has changed its POS is missing from one source and whole in the other.
+_COVERAGE = """
+select location_id, service_date, bool_or(state in ('traded', 'closed')) and not bool_or(state = 'partial')
+from ${curated}.sales_coverage where service_date <= cast(${last} as date) group by 1, 2
+"""
+_LABOR = f"""
+select location_id, count(*), sum(payable_hours),
+    cast(sum(net_sales) as double precision) / nullif(sum(case when net_sales is not null then payable_hours end), 0),
+    cast(sum(unended_shifts) as bigint), sum(unended_hours)
+from ${{curated}}.labor_daily where {_IN_PERIOD} group by 1
+"""
+_UNSORTED_JOBS = f"""
+select distinct job_title from ${{curated}}.labor_shifts where {_IN_PERIOD} and is_kitchen is null and job_title <> ''
+"""
+_DIFFERENCES = f"""
+select location_id, service_date, net_sales, reported_net_sales, cause
+from ${{curated}}.sales_reconciliation where {_IN_PERIOD} and cause is not null order by 2
+"""
+_PHASE = f"""
+select location_id, is_expo, station, percentile_cont(0.5) within group (order by cast(PHASE as double precision)),
+    count(recall_count), count(case when recall_count > 0 then 1 end)
+from ${{curated}}.ticket_details where {_IN_PERIOD} group by 1, 2, 3
 """
 _ORDERS = f"""
 with orders as (
@@ -89,7 +122,7 @@ _VOIDED = f"select count(*) from ${{curated}}.kds_tickets where status = 'voided
 # On a day without sales no ticket could match, which says nothing about the tickets.
 _UNMATCHED = f"""
 select coalesce(sum(unmatched_tickets), 0) from ${{curated}}.ticket_matching
-inner join (select distinct location_id, service_date from ${{curated}}.sales_daily) as sold
+inner join (select distinct location_id, service_date from ${{curated}}.sales_daily where orders is not null) as sold
     using (location_id, service_date)
 where {_IN_PERIOD}
 """
@@ -114,6 +147,7 @@ def read_figures(warehouse: Warehouse, tenant: Tenant, period: Period | None, to
         voided_tickets=reader.rows(_VOIDED)[0][0] if "curated.kds_tickets" in warehouse.relations() else 0,
         undated_tickets=undated,
         unmatched_tickets=int(reader.rows(_UNMATCHED)[0][0]),
+        unsorted_jobs=sorted(title for (title,) in reader.rows(_UNSORTED_JOBS)),
     )
 
 
@@ -154,19 +188,44 @@ class _Reader:
         for key, speed in self.speeds(*station, "local_hour").items():
             if key[-1] is not None:
                 found[key[:-1]].by_hour[key[-1]] = speed
+        for phase in ("wait", "cook", "window") if found else ():
+            for *place, seconds, known, recalled in self.rows(_PHASE.replace("PHASE", f"{phase}_seconds")):
+                own = found[tuple(place)]
+                own.recalled_share = recalled / known if known else None
+                if seconds is not None:
+                    own.phases[phase] = seconds
         for location_id, name, orders, alone in self.rows(_FINISHED_LAST):
             found[location_id, False, name].finished_last = alone
             self._location(location_id).shared_orders += orders
 
     def add_sales(self) -> None:
-        sales = {location_id: Sales(int(orders), *rest) for location_id, orders, *rest in self.rows(_SALES)}
-        for location_id, sold in sales.items():
-            self._location(location_id).sales = sold
-        for location_id, orders, *rest in self.rows(_SALES, before=True):
-            self._location(location_id).sales_before = Sales(int(orders), *rest)
+        period, shift = self._period, self._period.first - self._period.before.first
+        sold = {(key, day): row for before in (True, False) for key, day, *row in self.rows(_SALES, before=before)}
+        coverage: defaultdict[str, dict[date, bool]] = defaultdict(dict)
+        for location_id, day, is_whole in self.rows(_COVERAGE):
+            coverage[location_id][day] = is_whole
+        sales = {}
+        for location_id, known in coverage.items():
+            own, first = Sales(), min(known)
+            for day in (period.first + timedelta(days=n) for n in range(period.days)):
+                orders, net = sold.get((location_id, day), (0, None))
+                own.orders, own.net = own.orders + int(orders), own.net + (net or 0)
+                if day < self._today and known.get(day):
+                    own.whole[day] = net
+                elif first <= day < self._today and not self._tenant.is_closed(location_id, day):
+                    own.lacking.append(day)
+                if known.get(day - shift):
+                    own.whole_before[day] = sold.get((location_id, day - shift), (0, None))[1]
+            # One that has sold nothing in either period may have closed for good.
+            if own.orders or own.net or any(own.whole_before.values()):
+                sales[location_id] = self._location(location_id).sales = own
+        for location_id, *labor in self.rows(_LABOR):
+            self._location(location_id).labor = Labor(*labor)
+        for location_id, *difference in self.rows(_DIFFERENCES):
+            self._location(location_id).differences.append(Difference(*difference))
         for location_id, hour, net, unfinished_days, *times in self.rows(_BY_HOUR):
             # A day that sold nothing in this hour counts too, or one early order would look like a daily rush.
-            days = round(unfinished_days) + (sales[location_id].finished_days if location_id in sales else 0)
+            days = round(unfinished_days) + (sales[location_id].traded_days if location_id in sales else 0)
             self._location(location_id).trade_by_hour[hour] = Trade(net / max(days, 1), *times)
         for location_id, third, net, hours, *times in self.rows(_BY_THIRD):
             if third == 1:
@@ -176,7 +235,6 @@ class _Reader:
 
     def _location(self, location_id: str) -> Location:
         if location_id not in self.locations:
-            listed = self._tenant.locations.get(location_id)
-            name = (listed and listed.name) or location_id or "No location"
+            name = self._tenant.name_of(location_id)
             self.locations[location_id] = Location(location_id, name, self._tenant.day_start_of(location_id).hour)
         return self.locations[location_id]

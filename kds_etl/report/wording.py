@@ -1,5 +1,6 @@
 """How times, dates and shares are written."""
 
+from collections.abc import Sequence
 from datetime import date
 from decimal import Decimal
 
@@ -30,6 +31,20 @@ def day(value: date) -> str:
 
 def span(period: Period) -> str:
     return day(period.first) if period.days == 1 else f"{day(period.first)} to {day(period.last)}"
+
+
+def some_days(days: Sequence[date]) -> str:
+    if len(days) > 4:
+        return f"{len(days)} days from {days[0].day} {days[0]:%b} to {days[-1].day} {days[-1]:%b}"
+    return listed([f"{each.day} {each:%b}" for each in days])
+
+
+def listed(names: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def money(amount: Decimal | None) -> str:
+    return NOTHING if amount is None else f"{amount:,.2f}"
 
 
 def hour_range(hour: int) -> str:

@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from pydantic import AfterValidator, Field, model_validator
 
 from kds_etl.errors import UsageError
+from kds_etl.settings.kitchen import WEEKDAYS, ClosedDay, Kitchen
 from kds_etl.settings.production import LakeLocation, LedgerLocation, Redshift, Retention, is_s3
 from kds_etl.settings.section import Section as Section
 
@@ -51,6 +52,8 @@ class Location(Section):
     timezone: ZoneName | None = None
     day_starts_at: WallClock | None = None
     aliases: tuple[str, ...] = ()
+    closed_on: tuple[ClosedDay, ...] | None = None
+    kitchen: Kitchen | None = None
 
 
 class _WithSources(Section):
@@ -72,10 +75,20 @@ class Tenant(_WithSources):
     timezone: ZoneName
     day_starts_at: WallClock = time(4)
     locations: dict[str, Location] = Field(default_factory=dict)
+    # Weekdays and dates on which no sales are expected.
+    closed_on: tuple[ClosedDay, ...] = ()
+    kitchen: Kitchen = Field(default_factory=Kitchen)
     warehouse: str = EMBEDDED
     min_seconds_between_runs: float | None = Field(None, ge=0, le=86_400)
+    # Whether the webhook is told of stations that are running late.
+    kitchen_alerts: bool = False
+    # Where each morning's report is written. `{date}` in it stands for the report's last day.
+    report: str | None = Field(None, pattern=r"(?i)\.html?$")
     # A DuckDB file that is kept fresh for other programs.
     export: str | None = Field(None, pattern=r"(?i)\.duckdb$")
+
+    def name_of(self, location_id: str) -> str:
+        return self.locations.get(location_id, Location()).name or location_id or "No location"
 
     def timezone_of(self, location_id: str) -> str:
         return self.locations.get(location_id, Location()).timezone or self.timezone
@@ -83,6 +96,13 @@ class Tenant(_WithSources):
     def day_start_of(self, location_id: str) -> time:
         own = self.locations.get(location_id, Location()).day_starts_at
         return self.day_starts_at if own is None else own
+
+    def closed_days_of(self, location_id: str) -> tuple[ClosedDay, ...]:
+        own = self.locations.get(location_id, Location()).closed_on
+        return self.closed_on if own is None else own
+
+    def is_closed(self, location_id: str, day: date) -> bool:
+        return not {day, WEEKDAYS[day.isoweekday() % 7]}.isdisjoint(self.closed_days_of(location_id))
 
     def service_date_at(self, moment: datetime, location_id: str = "") -> date:
         """The trading day at an aware moment."""
@@ -92,7 +112,7 @@ class Tenant(_WithSources):
 
     @property
     def sources(self) -> list[str]:
-        return [name for name, section in self if isinstance(section, Section)]
+        return [name for name, section in self if isinstance(section, Section) and name not in Tenant.model_fields]
 
     @property
     def location_ids(self) -> list[str]:
@@ -163,9 +183,10 @@ class Settings(_WithSources):
 
     @model_validator(mode="after")
     def _exports_are_apart(self) -> Self:
-        paths = [os.path.normpath(tenant.export) for tenant in self.tenants.values() if tenant.export]
-        if shared := [path for path in paths if paths.count(path) > 1]:
-            raise ValueError(f"export: several tenants give {shared[0]}, so one's readers would see another's rows")
+        for key in ("export", "report"):
+            paths = [os.path.normpath(path) for tenant in self.tenants.values() if (path := getattr(tenant, key))]
+            if shared := [path for path in paths if paths.count(path) > 1]:
+                raise ValueError(f"{key}: several tenants give {shared[0]}, so one's readers would see another's rows")
         return self
 
     def tenant(self, tenant_id: str) -> Tenant:

@@ -64,8 +64,8 @@ def test_a_new_column_view_mart_and_test_take_effect_on_the_next_run(site):
         "{{ config(materialized='table', meta={'source': 'kds_cdc'}) }}\n"
         "select service_date, sum(tickets) as tickets from {{ ref('station_performance') }} group by 1 -- a comment"
     )
-    (models / "int_clover__tickets.sql").write_text(
-        "select * replace ('clover' as source_type, 'x' as order_id) from {{ ref('int_kds__tickets') }} "
+    (models / "vendor_clover__tickets.sql").write_text(
+        "select * replace ('clover' as source_type, 'x' as order_id) from {{ ref('vendor_kds__tickets') }} "
         "where ticket_id = '1'"
     )
     site.edit("dbt_project/dbt_project.yml", "tickets: []", "tickets: [clover]")

@@ -115,7 +115,7 @@ def test_every_table_and_view_has_the_same_rows(local, remote):
         expected = local.rows(select)
         assert bag(remote.rows(select)) == bag(expected), model.name
         empty += [model.name] * (not expected)
-    assert empty == ["int_synthetic__tickets"]
+    assert empty == ["vendor_synthetic__tickets"]
     assert local.failed() == remote.failed() == []
 
 

@@ -1,3 +1,7 @@
+{%- set target_seconds -%}
+    coalesce(tickets.target_seconds, stations.target_seconds, channels.target_seconds, kitchen.target_seconds)
+{%- endset -%}
+
 with kds as (
     {{ vendor_rows('kds', 'tickets') }}
 ),
@@ -31,15 +35,19 @@ select
     tickets.service_date,
     tickets.ticket_id,
     tickets.order_id,
-    tickets.station,
-    tickets.is_expo,
+    coalesce(stations.station, tickets.station) as station,
+    coalesce(stations.is_expo, tickets.is_expo) as is_expo,
     tickets.channel,
     tickets.fired_at,
     {{ local_time('tickets.fired_at') }} as fired_at_local,
     tickets.bumped_at,
     tickets.ticket_seconds,
-    tickets.target_seconds,
-    tickets.ticket_seconds > tickets.target_seconds as is_late
+    {{ target_seconds }} as target_seconds,
+    tickets.ticket_seconds > {{ target_seconds }} as is_late
 from tickets
 {{ join_calendar('tickets.location_id') }}
+{{ join_kitchen('tickets.location_id') }}
+{{ join_kitchen_setting('station', 'stations', 'lower(stations.name) = lower(tickets.station)') }}
+{{ join_kitchen_setting('channel', 'channels', 'lower(channels.name) = lower(tickets.channel)') }}
+{{ join_kitchen_setting('kitchen', 'kitchen', 'true') }}
 where not coalesce(tickets.is_voided, false)

@@ -28,7 +28,7 @@ models:
         description: The POS's id of the order.
       - name: station
         data_type: varchar(1024)
-        description: The station's name.
+        description: The station's name, after any renaming in the settings.
       - name: is_expo
         data_type: boolean
         description: Whether it is an expediter, whose time includes waiting for the prep stations.
@@ -49,7 +49,7 @@ models:
         description: From fire to bump. Null if it is unfinished, or the bump came first.
       - name: target_seconds
         data_type: integer
-        description: The station's target, if its source has one.
+        description: Its source's own target, or else the one that the settings give its station, channel or kitchen.
       - name: is_late
         data_type: boolean
         description: Whether it took longer than the target. Null without a time or a target.

@@ -15,10 +15,13 @@ models:
         description: "{{ doc('service_date') }}"
       - name: orders
         data_type: bigint
-        description: Orders that are not voided or empty.
+        description: Orders that are not voided or empty. Null if only the POS's own total is loaded.
       - name: net_sales
         data_type: decimal(18,4)
-        description: After discounts and refunds, and before tax and tips.
+        description: The sum of the orders, after discounts and before tax and tips. Toast's orders lack refunds.
       - name: tax
         data_type: decimal(18,4)
         description: Null if the source does not give it.
+      - name: reported_net_sales
+        data_type: decimal(18,4)
+        description: The POS's own figure for the day, where one was loaded.

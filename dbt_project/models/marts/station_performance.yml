@@ -38,7 +38,7 @@ models:
         description: The continuous 90th percentile of ticket_seconds.
       - name: target_seconds
         data_type: integer
-        description: The station's target, if its source has one.
+        description: The highest of its tickets' targets.
       - name: late_tickets
         data_type: bigint
         description: Timed tickets that took longer than the target.

@@ -7,7 +7,8 @@ from datetime import time
 from kds_etl.dbt.project import SETTINGS_SOURCE, Model, Project, StagingTable, relation_sql
 from kds_etl.ledger.records import fingerprint
 from kds_etl.pipeline.workspace import Workspace
-from kds_etl.settings.models import Tenant
+from kds_etl.settings.kitchen import Kitchen, kitchen_rows
+from kds_etl.settings.models import Location, Tenant
 from kds_etl.warehouse import Warehouse
 from kds_etl.warehouse.sql import Column, Statement, insert_rows, quote
 from kds_etl.warehouse.state import WarehouseState, mark_unpublished_sql, run_all
@@ -22,6 +23,14 @@ def ensure_schema(workspace: Workspace, tenant: Tenant, warehouse: Warehouse, al
     state = WarehouseState(warehouse)
     statements = SchemaPlan(warehouse, state, project, tenant, also=also).statements() + state.save()
     if statements:
+        warehouse.transact(lambda: run_all(warehouse, statements))
+
+
+def update_kitchen(workspace: Workspace, tenant: Tenant) -> None:
+    table = workspace.project(tenant.engine).staging_table(SETTINGS_SOURCE, "kitchen")
+    with workspace.warehouse(tenant) as warehouse:
+        state = WarehouseState(warehouse)
+        statements = [*_fill_settings(state, [table], tenant), *state.save()]
         warehouse.transact(lambda: run_all(warehouse, statements))
 
 
@@ -53,7 +62,21 @@ def settings_rows(tenant: Tenant) -> dict[str, list[dict[str, object]]]:
             {"location_id": key, "name": location.name} | calendar(tenant.timezone_of(key), tenant.day_start_of(key))
             for key, location in tenant.locations.items()
         ],
+        "kitchen": list(_kitchen_rows(tenant)),
     }
+
+
+def _kitchen_rows(tenant: Tenant) -> Iterator[dict[str, object]]:
+    own = {key: place for key, place in tenant.locations.items() if place.kitchen or place.closed_on is not None}
+    for key, place in {"": Location(), **own}.items():
+        for row in kitchen_rows([tenant.kitchen, place.kitchen or Kitchen()], tenant.closed_days_of(key)):
+            yield {"location_id": key, **row}
+
+
+def has_outdated_kitchen(state: WarehouseState, tenant: Tenant) -> bool:
+    """Only views read those settings, so a reader need not wait for a run to see a change in them."""
+    stored = state[f"built:staging.{SETTINGS_SOURCE}__kitchen"]
+    return stored is not None and stored != fingerprint(list(_kitchen_rows(tenant)))
 
 
 class SchemaPlan:
@@ -91,7 +114,7 @@ class SchemaPlan:
         if changes or state["views_version"] != version or not views <= state.relations:
             changes = [*map(Statement, self._drop_views()), *changes, *map(Statement, self._create_views())]
             state["views_version"] = version
-        return changes + list(self._fill_settings())
+        return changes + list(_fill_settings(state, project.staging_of(SETTINGS_SOURCE), self._tenant))
 
     def _change_hands(self) -> Iterator[str]:
         """A model that has become ordinary, or source-owned again, is built afresh. Its history stays in the lake."""
@@ -138,15 +161,15 @@ class SchemaPlan:
             state.relations.add(view.relation)
         state["views"] = [view.relation for view in self._project.views]
 
-    def _fill_settings(self) -> Iterator[Statement]:
-        contents = settings_rows(self._tenant)
-        for table in self._project.staging_of(SETTINGS_SOURCE):
-            rows: Sequence[list[object]] = [[row.get(c.name) for c in table.columns] for row in contents[table.name]]
-            if self._state[f"built:{table.relation}"] != (version := fingerprint(rows)):
-                self._state[f"built:{table.relation}"] = version
-                yield Statement(f"delete from {table.sql_name}")
-                if rows:
-                    yield insert_rows(table.sql_name, table.columns, rows)
+
+def _fill_settings(state: WarehouseState, tables: Sequence[StagingTable], tenant: Tenant) -> Iterator[Statement]:
+    contents = settings_rows(tenant)
+    for table in tables:
+        if state[f"built:{table.relation}"] != (version := fingerprint(contents[table.name])):
+            state[f"built:{table.relation}"] = version
+            yield Statement(f"delete from {table.sql_name}")
+            if rows := [[row.get(column.name) for column in table.columns] for row in contents[table.name]]:
+                yield insert_rows(table.sql_name, table.columns, rows)
 
 
 def recreate_sql(warehouse: Warehouse, state: WarehouseState, table: StagingTable | Model) -> Iterator[str]:

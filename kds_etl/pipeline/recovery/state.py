@@ -60,6 +60,7 @@ class FailingTest(BaseModel):
     rows: int
     # Whether it rolled the last run back. Otherwise it warns, and is run on the whole table until it passes.
     is_error: bool = False
+    findings: list[str] = []
 
 
 class TableFacts(BaseModel):

@@ -12,19 +12,20 @@ from kds_etl.identity import IngestionMode, SourceType, Stage
 from kds_etl.ledger.records import FailedPackage, fingerprint
 from kds_etl.pipeline.adapter import Adapter, Probe, SourceDescriptor, StageContext, StageResult
 from kds_etl.pipeline.curated import staging_to_curated
+from kds_etl.pipeline.losses import decide
 from kds_etl.pipeline.publishing import curated_to_s3
 from kds_etl.pipeline.raw import take_arrivals
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.settings.loading import SourceSections
 from kds_etl.settings.models import Tenant
-from kds_etl.sources.file_drop.decisions import decide
+from kds_etl.sources.file_drop import date_order
 from kds_etl.sources.file_drop.intake import backlog, intake
 from kds_etl.sources.file_drop.settings import CONTRACTS_FOLDER, SOURCE, FileDropSettings, tenant_settings
 from kds_etl.sources.file_drop.trace import trace
 from kds_etl.sources.file_drop.validation.issues import describe
 
 # Raise this when a release reads the same raw bytes differently, so that tenants are reprocessed.
-_READER_VERSION = 1
+_READER_VERSION = 2
 _ISSUES_SHOWN = 50
 
 
@@ -98,6 +99,7 @@ FILE_DROP = Adapter(
     parsing_inputs=_parsing_inputs,
     meta_keys=frozenset({"key", "counted"}),
     has_independent_tables=True,
+    problems=date_order.problems,
     preview=_preview,
     probes=_probes,
     trace=trace,

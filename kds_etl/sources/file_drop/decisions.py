@@ -2,16 +2,16 @@
 
 from collections.abc import Collection
 
-from kds_etl.errors import UsageError
 from kds_etl.ledger import Ledger
-from kds_etl.ledger.packages import DISMISSED, REPLAYED
-from kds_etl.ledger.records import Decision, FailedPackage
+from kds_etl.ledger.packages import REPLAYED
+from kds_etl.ledger.records import Decision
+from kds_etl.pipeline import losses
 from kds_etl.pipeline.recovery import decisions
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.settings.models import Tenant
 from kds_etl.sources.file_drop.settings import SOURCE, listed_location
 
-_CHOICE, _WITHDRAWN = "choice", "withdrawn"
+_WITHDRAWN = "withdrawn"
 
 
 def choice_key(file_id: str, location_id: str, service_date: object) -> str:
@@ -20,22 +20,12 @@ def choice_key(file_id: str, location_id: str, service_date: object) -> str:
 
 def choices(ledger: Ledger, tenant: Tenant) -> dict[str, str]:
     """`replace`, `add` or `dismissed`, by `choice_key`. A choice follows its location when that becomes an alias."""
-    dismissed = ledger.decisions.find(SOURCE, tenant.id, kind=DISMISSED)
-    made = {key: DISMISSED for decision in dismissed for key in decision.value or ()}
-    made |= {decision.key: decision.value for decision in ledger.decisions.find(SOURCE, tenant.id, kind=_CHOICE)}
 
     def current(key: str) -> str:
         file_id, service_date, location = key.split(" ", 2)
         return choice_key(file_id, listed_location(tenant, [location]) or location, service_date)
 
-    return {current(key): choice for key, choice in made.items()}
-
-
-def decide(workspace: Workspace, package: FailedPackage, choice: str) -> None:
-    if not package.tenant_id or not (held := package.details.get("held")):
-        raise UsageError(f"The package {package.id} waits for no decision. Replay it without --replace or --add.")
-    made = [Decision(_CHOICE, key, choice) for key in held]
-    decisions.decide(workspace, SOURCE, package.tenant_id, made, [str(package.raw_batch_id)])
+    return {current(key): choice for key, choice in losses.choices(ledger, SOURCE, tenant.id).items()}
 
 
 def withdrawn(ledger: Ledger, tenant_id: str) -> set[str]:

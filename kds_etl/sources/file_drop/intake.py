@@ -3,7 +3,7 @@
 import json
 import re
 import time
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from kds_etl.errors import KdsEtlError
@@ -16,6 +16,7 @@ from kds_etl.pipeline.workspace import Workspace
 from kds_etl.settings.models import Tenant
 from kds_etl.sources.file_drop.dropboxes import Dropbox, FolderDropbox, Upload, open_dropboxes
 from kds_etl.sources.file_drop.settings import SOURCE, default_location, tenant_settings
+from kds_etl.sources.file_drop.validation.options import DateOrder
 
 
 @dataclass(frozen=True)
@@ -27,9 +28,16 @@ class Receipt:
     received_at: str
     # Settled at intake: a tenant's only location stays this file's after a second one opens.
     location_id: str | None
-    format_version: int = 1
+    format_version: int = 2
     # As `received_at`, but never earlier than the last file's.
     order: str | None = None
+    had_listed_locations: bool | None = None
+    # What each file in it hashed to before names were taken out, by which a copy of it is still known.
+    digests: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def earlier_date_order(self) -> DateOrder | None:
+        return "month_first" if self.format_version == 1 else None
 
 
 def read_receipt(lake: Lake, raw_key: str) -> Receipt:
@@ -75,7 +83,8 @@ def _take(lake: Lake, tenant: Tenant, dropbox: Dropbox, upload: Upload) -> None:
         at = utc_now()
         received_at, order = (f"{moment:%Y%m%dT%H%M%S%f}" for moment in (at, next_moment(lake, SOURCE, at)))
         location_id = default_location(tenant, upload.path)
-        receipt = Receipt(upload.path, copy.stat().st_size, received_at, location_id, order=order)
+        size, is_listed = copy.stat().st_size, bool(tenant.location_ids)
+        receipt = Receipt(upload.path, size, received_at, location_id, order=order, had_listed_locations=is_listed)
         token = fingerprint(receipt.received_at, upload.path)
         lake.put(
             f"{layout.raw(SOURCE, tenant.id, at.date())}/receipts/{token}.json", json.dumps(asdict(receipt)).encode()

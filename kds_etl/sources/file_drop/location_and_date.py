@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 
+import pyarrow as pa
+
 from kds_etl.dbt.project import StagingTable
 from kds_etl.sources.file_drop.validation.contracts import Contract, Load
 from kds_etl.warehouse.sql import literal, quote
@@ -12,34 +14,45 @@ TO_UTC_MACRO = """
         timezone(zone, wall_clock), timezone(zone, wall_clock - interval 1 hour) + interval 1 hour
     ))"""
 PLACED_COLUMNS = ("location_id", "service_date", "occurred_at")
+# For each file and location text, the location and its calendar. `day` is that of the file's download.
+CALENDARS = pa.schema(
+    {"_n": pa.int64()}
+    | dict.fromkeys(("text", "location_id", "zone"), pa.string())
+    | {"day_start": pa.int32(), "day": pa.date32()}
+)
 
 
 def placed_rows_sql(contract: Contract, load: Load, table: StagingTable, limits: Mapping[str, int]) -> str:
-    """Reads `passed`, the file's rows, and `calendars`: for each location text its id, zone and day start.
+    """Reads `calendars`, and `passed`: the rows of some files, which `_n` numbers.
 
-    Gives the staging table's own columns, `_file_line`, `_row_key`, `_order_key`, `_money` and `_problem`.
+    Gives the staging table's own columns, `_n`, `_file_line`, `_row_key`, `_order_key`, `_money` and `_problem`.
     """
     zone = f"coalesce(passed.{quote(load.time_zone)}, calendars.zone)" if load.time_zone else "calendars.zone"
 
     def value(name: str) -> str:
+        if name not in contract.columns:
+            return "null"
         column = f"passed.{quote(name)}"
         if contract.columns[name].type != "timestamp":
             return column
         return f"coalesce({column} - to_seconds(passed._offset_{name}), to_utc({column}, {zone}))"
 
-    first = load.time[0]
     local = "timezone(calendars.zone, timezone('UTC', _moment))"
     service_date = f"cast({local} - to_minutes(calendars.day_start) as date)"
     if len(load.time) == 2:
-        moment = f"to_utc({value(first)} + {value(load.time[1])}, {zone})"
-    elif contract.columns[first].type == "timestamp":
-        moment = value(first)
+        moment = f"to_utc({' + '.join(map(value, load.time))}, {zone})"
+    elif load.time and contract.columns[load.time[0]].type == "timestamp":
+        moment = value(load.time[0])
     else:
-        moment, service_date = "cast(null as timestamp)", value(first)
-    key = f"md5(to_json(list_value({', '.join(f'cast({value(name)} as varchar)' for name in load.key)})))"
+        moment, service_date = "cast(null as timestamp)", value(load.time[0]) if load.time else "calendars.day"
+    # Exports of one shape share a table.
+    parts = [f"cast({value(name)} as varchar)" for name in load.key] + [literal(contract.name)] * bool(contract.shape)
+    key = f"md5(to_json(list_value({', '.join(parts)})))"
     order = f"coalesce(md5(cast({value(load.order)} as varchar)), _key)" if load.order else "_key"
-    own = [column.name for column in table.declared if column.name not in PLACED_COLUMNS]
-    texts = {name: (f"cast({value(name)} as varchar)", contract.columns[name].header) for name in own}
+    declared = [column.name for column in table.declared if column.name not in PLACED_COLUMNS]
+    values = {name: value(name) for name in declared} | ({"contract": literal(contract.name)} if contract.shape else {})
+    own = [name for name in declared if name in contract.columns]
+    texts = {name: (f"cast({value(name)} as varchar)", contract.label(name)) for name in own}
     too_long = "".join(
         f" when strlen({text}) > {limits[name]} or contains({text}, chr(0)) then "
         + literal(f"have a {header} longer than the {limits[name]} bytes that staging declares, or with a NUL")
@@ -49,21 +62,24 @@ def placed_rows_sql(contract: Contract, load: Load, table: StagingTable, limits:
     # Staging's cast would round such a number, or fail the whole batch.
     misfit = "".join(
         f" when try_cast({value(column.name)} as {column.cast_type}) is distinct from {value(column.name)} then "
-        + literal(f"have a {declared.header} that does not fit {column.data_type}, the type that staging declares")
+        + literal(
+            f"have a {contract.label(column.name)} that does not fit {column.data_type}, the type that staging declares"
+        )
         for column in table.declared
         if column.name in own
-        and (declared := contract.columns[column.name]).type in ("integer", "decimal", "duration")
+        and contract.columns[column.name].type in ("integer", "decimal", "duration")
         and not column.max_bytes
     )
     return f"""
         select
             * exclude (_key, _moment),
             _moment as occurred_at,
-            _key || '-' || row_number() over (partition by location_id, service_date, _key order by _file_line)
+            _key || '-' || row_number() over (partition by _n, location_id, service_date, _key order by _file_line)
                 as _row_key
         from (
             select
-                {"".join(f"{value(name)} as {quote(name)}, " for name in own)}
+                {"".join(f"{sql} as {quote(name)}, " for name, sql in values.items())}
+                passed._n,
                 calendars.location_id,
                 {moment} as _moment,
                 {service_date} as service_date,
@@ -73,5 +89,6 @@ def placed_rows_sql(contract: Contract, load: Load, table: StagingTable, limits:
                 passed._line as _file_line,
                 case when calendars.location_id is null then $no_location{too_long}{misfit} end as _problem
             from passed
-            join calendars on calendars.text is not distinct from {value(load.location) if load.location else "null"}
+            join calendars on calendars._n = passed._n
+                and calendars.text is not distinct from {value(load.location) if load.location else "null"}
         )"""

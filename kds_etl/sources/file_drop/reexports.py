@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from datetime import date
 from decimal import Decimal
 
+from kds_etl.pipeline.losses import ADD, REPLACE, Contents, loss
 from kds_etl.plurals import counted
 from kds_etl.sources.file_drop.decisions import choice_key
 
@@ -35,6 +36,11 @@ class Part:
     # Read only for days that several files cover.
     money_by_row: dict[str, Decimal | None] = field(default_factory=dict)
     orders: set[str] = field(default_factory=set)
+    filled: list[str] = field(default_factory=list)
+
+    @property
+    def contents(self) -> Contents:
+        return Contents(self.row_count, self.filled)
 
     @property
     def day(self) -> tuple[str, str, date]:
@@ -52,7 +58,7 @@ class Exclusion:
     part: Part
     reason: str
     decided_by: Part
-    # The earlier parts that it repeats, or overlaps without covering.
+    # The earlier parts that it repeats, or would take rows or values from.
     others: Sequence[Part] = ()
 
 
@@ -82,10 +88,11 @@ def decide_day(
 def _weigh(part: Part, live: Sequence[Part], choice: str | None) -> list[Exclusion]:
     covered = [earlier for earlier in live if earlier.money_by_row.keys() <= part.money_by_row.keys()]
     overlapped = [earlier for earlier in live if earlier not in covered and not earlier.orders.isdisjoint(part.orders)]
-    if choice == "replace":
+    richer = [earlier for earlier in covered if loss([earlier.contents], part.contents)]
+    if choice == REPLACE:
         covered += overlapped
-    elif choice != "add" and (overlapped or choice):
-        return [Exclusion(part, HELD, part, overlapped)]
+    elif choice != ADD and (overlapped or richer or choice):
+        return [Exclusion(part, HELD, part, overlapped + richer)]
     return [Exclusion(earlier, REPLACED, part) for earlier in covered]
 
 
@@ -99,10 +106,11 @@ def stakes(held: Exclusion) -> str:
         count = counted(len(amounts), "row")
         return count if held.part.money is None else f"{count} ({sum(filter(None, amounts)):,.2f})"
 
+    lost = loss([other.contents for other in held.others], held.part.contents)
     return (
         f"{held.part.location_id} on {held.part.service_date}: it has {amount(ours, {})}, lacks {amount(theirs, ours)} "
         f"of {' and '.join(other.file_name for other in held.others)}, and brings {amount(ours, theirs)} new."
-    )
+    ) + (f" It {lost}." if lost else "")
 
 
 def _surplus(rows: Mapping[str, Decimal | None], others: Mapping[str, Decimal | None]) -> list[Decimal | None]:

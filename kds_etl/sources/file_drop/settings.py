@@ -12,6 +12,8 @@ from kds_etl.sources.file_drop.validation.options import ReadOptions
 
 SOURCE = SourceType.FILE_DROP.value
 CONTRACTS_FOLDER = "contracts"
+# Toast's, with its first and last day.
+DOWNLOAD_NAME = re.compile(r"SalesSummary_(\d{4}-\d\d-\d\d)_(\d{4}-\d\d-\d\d)")
 
 
 class FileDropSettings(Section, ReadOptions):
@@ -41,12 +43,14 @@ def listed_location(tenant: Tenant, names: Sequence[str]) -> str | None:
 
 def default_location(tenant: Tenant, path: str) -> str | None:
     """Where rows that name no location belong, if the file lies at this path in the drop folder."""
-    folders = path.split("/")[-2::-1]
+    folders = [name for name in path.split("/")[-2::-1] if not DOWNLOAD_NAME.match(name)]
+    only = tenant.location_ids[0] if len(tenant.location_ids) == 1 else None
     if tenant.locations:
-        only = next(iter(tenant.locations)) if len(tenant.locations) == 1 else None
-        return listed_location(tenant, folders) or only
+        return listed_location(tenant, folders) or (
+            next(iter(tenant.locations)) if len(tenant.locations) == 1 else None
+        )
     # With no list to go by, a folder is taken at its word unless it is a date.
-    return next((name for name in folders if not re.match(r"20\d\d(\D|$|\d\d)|(0\d|1[0-2])$", name)), None)
+    return next((name for name in folders if not re.match(r"20\d\d(\D|$|\d\d)|(0\d|1[0-2])$", name)), only)
 
 
 def _plain(name: str) -> str:

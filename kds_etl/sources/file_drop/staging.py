@@ -34,7 +34,8 @@ class _Loader:
         self._ledger, self._tenant_id = load.context.workspace.ledger, load.context.tenant.id
         self._tables = {table.name: table for table in load.context.staging_tables}
         self._days, self._exclusions = self._tables["file_days"], self._tables["exclusions"]
-        self._contracts = load_catalog(load.context.workspace.root / CONTRACTS_FOLDER).contracts
+        contracts = load_catalog(load.context.workspace.root / CONTRACTS_FOLDER).contracts
+        self._contracts = {contract.export: contract for contract in contracts.values()}
         self._new_batches = set(load.context.raw_batch_ids)
 
     def run(self) -> None:
@@ -82,6 +83,8 @@ class _Loader:
                 and location_id not in (select location_id from {self._days.sql_name} where not is_withdrawn)
             group by 1 order by 1"""
         for location_id, file_name in self._warehouse.query(first_seen):
+            if location_id in self._context.tenant.location_ids:
+                continue
             self._load.result.warnings.append(
                 f"New location {location_id!r}, seen for the first time in {file_name}. If it is a known store under "
                 "another name, add that name to its aliases, or days exported under both will count twice."
@@ -116,19 +119,26 @@ class _Loader:
 
     def _read_keys(self, parts: Sequence[Part]) -> None:
         """The parts are of one kind of export, and in the order of their dates."""
-        table, by_place = self._tables[parts[0].export], {(part.file_id, *part.day[1:]): part for part in parts}
-        load = self._contracts[table.name].load
-        money = quote(load.money) if load and load.money in [column.name for column in table.declared] else "null"
+        contract, by_place = self._contracts[parts[0].export], {(p.file_id, *p.day[1:]): p for p in parts}
+        table, load = self._tables[contract.table], contract.load
+        own = [column.name for column in table.declared if column.name in contract.columns]
+        money = quote(load.money) if load and load.money in own else "null"
         period = {"first": parts[0].service_date, "last": parts[-1].service_date}
         for relation in filter(None, (table.sql_name, self._load.incoming.get(table.name))):
-            select = f"""
-                select _row_key, _order_key, {money}, _file_id, location_id, service_date from {relation}
+            rows = f"""
+                from {relation}
                 where service_date between cast(${{first}} as date) and cast(${{last}} as date)
                     and _file_id in ({literals({part.file_id for part in parts})})"""
+            select = f"select _row_key, _order_key, {money}, _file_id, location_id, service_date {rows}"
             for row_key, order_key, amount, *place in self._warehouse.query(select, period):
                 if part := by_place.get(tuple(place)):
                     part.money_by_row[row_key] = amount
                     part.orders.add(order_key)
+            counts = "".join(f", count({quote(name)})" for name in own)
+            select = f"select _file_id, location_id, service_date{counts} {rows} group by 1, 2, 3"
+            for row in self._warehouse.query(select, period):
+                if part := by_place.get(row[:3]):
+                    part.filled = [contract.label(name) for name, count in zip(own, row[3:], strict=True) if count]
 
     def _store(self, exclusions: Sequence[Exclusion]) -> None:
         lineage = {
@@ -167,9 +177,9 @@ class _Loader:
             days = [held[part] for part in parts]
             more = f" So for {len(days) - _DAYS_IN_A_REASON:,} more days." * (len(days) > _DAYS_IN_A_REASON)
             reason = (
-                f"{file.file_name} overlaps an earlier export without holding all of its rows. "
-                f"{' '.join(days[:_DAYS_IN_A_REASON])}{more} Replay it with --replace to drop the rows that it lacks, "
-                "or with --add to keep them."
+                f"{file.file_name} overlaps an earlier export without holding all that it has. "
+                f"{' '.join(days[:_DAYS_IN_A_REASON])}{more} Replay it with --replace to drop what it lacks, "
+                "or with --add to keep the rows that it lacks."
             )
             details = {"file_id": file.file_id, "held": {part.choice_key: held[part] for part in parts}}
             count = sum(part.row_count for part in parts)

@@ -11,6 +11,7 @@ from kds_etl.settings.models import Tenant
 from kds_etl.sources.kds_cdc import messages
 from kds_etl.sources.kds_cdc.declarations import META_KEYS
 from kds_etl.sources.kds_cdc.intake.drain_queue import backlog, intake, replay_intake
+from kds_etl.sources.kds_cdc.late_stations import late_stations
 from kds_etl.sources.kds_cdc.normalize.stage import normalize_load
 from kds_etl.sources.kds_cdc.packages import preview
 from kds_etl.sources.kds_cdc.problems import forget_silent, problems
@@ -56,6 +57,7 @@ KDS_CDC = Adapter(
     reads_aliases=False,
     has_independent_tables=True,
     claims=lambda tenant: tenant_settings(tenant).claims,
+    alerts=late_stations,
     problems=problems,
     forget_silent=forget_silent,
     preview=preview,

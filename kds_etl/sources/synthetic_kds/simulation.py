@@ -1,9 +1,9 @@
 """A burger restaurant's trading day. Tickets queue for a station's cooks, so rushes are slower than quiet hours."""
 
-import heapq
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
+from enum import StrEnum
 from random import Random
 from zoneinfo import ZoneInfo
 
@@ -49,6 +49,37 @@ _OPENS, _CLOSES = 10.0, 22.0
 _RUSHES = ((12.4, 0.7, 0.3), (18.6, 0.9, 0.35))
 _SLOW_FACTOR = 1.55
 _VOIDED, _RECALLED, _BUMPED_LATE = 0.015, 0.03, 0.02
+SLOW_ITEM = next(item for item in MENU if item.id == 102)
+_RUSH_FACTOR, _LARGE_FACTOR, _BROKEN_FACTOR, _SLOW_ITEM_FACTOR = 3.2, 4, 2.2, 3
+_SWEEP_SECONDS = 1800
+
+
+class TroubleKind(StrEnum):
+    RUSH = "rush"
+    SHORT_STAFFED = "short_staffed"
+    SLOW_STATION = "slow_station"
+    LARGE_ORDERS = "large_orders"
+    SLOW_ITEM = "slow_item"
+    NOT_BUMPED = "not_bumped"
+
+
+@dataclass(frozen=True)
+class Trouble:
+    """Something that goes wrong between two local hours. Those of one station or item happen at the grill."""
+
+    kind: TroubleKind
+    day: date
+    first_hour: int = 12
+    end_hour: int = 14
+
+
+@dataclass(frozen=True)
+class Shift:
+    """On the local clock."""
+
+    job_title: str
+    starts_at: datetime
+    ends_at: datetime
 
 
 @dataclass(frozen=True)
@@ -57,6 +88,10 @@ class Restaurant:
     timezone: str
     orders_per_day: int = 200
     slow_station: Station | None = None
+    troubles: tuple[Trouble, ...] = ()
+
+    def trouble_on(self, day: date) -> Trouble | None:
+        return next((trouble for trouble in self.troubles if trouble.day == day), None)
 
 
 @dataclass
@@ -91,15 +126,43 @@ def simulate_day(restaurant: Restaurant, day: date) -> list[Order]:
     rng = Random(f"{restaurant.location_id} {day}")
     midnight = datetime.combine(day, time(), ZoneInfo(restaurant.timezone))
     count = round(restaurant.orders_per_day * _TRADE_BY_WEEKDAY[day.weekday()] * rng.uniform(0.92, 1.08))
-    kitchen, orders = _Kitchen(restaurant, rng), []
-    for number, hour in enumerate(sorted(_arrival_hour(rng) for _ in range(count)), 1):
-        opened_at = (midnight + timedelta(seconds=round(hour * 3600))).astimezone(UTC).replace(tzinfo=None)
+    trouble, hours = restaurant.trouble_on(day), [_arrival_hour(rng) for _ in range(count)]
+    kind, first, end = (trouble.kind, trouble.first_hour, trouble.end_hour) if trouble else (None, 0, 0)
+    if kind == TroubleKind.RUSH:
+        usual = sum(first <= hour < end for hour in hours)
+        hours += [rng.uniform(first, end) for _ in range(round(usual * (_RUSH_FACTOR - 1)))]
+
+    def in_utc(hour: float) -> datetime:
+        return (midnight + timedelta(seconds=round(hour * 3600))).astimezone(UTC).replace(tzinfo=None)
+
+    kitchen, orders = _Kitchen(restaurant, rng, kind, in_utc(first), in_utc(end)), []
+    for number, hour in enumerate(sorted(hours), 1):
+        opened_at = in_utc(hour)
         order_id = int(f"{day:%Y%m%d}{number:04}")
-        items = rng.choices(list(MENU), list(MENU.values()), k=rng.choice((1, 2, 2, 3, 3, 4)))
+        size = _LARGE_FACTOR if kind == TroubleKind.LARGE_ORDERS and first <= hour < end else 1
+        items = rng.choices(list(MENU), list(MENU.values()), k=size * rng.choice((1, 2, 2, 3, 3, 4)))
         [channel] = rng.choices(list(CHANNELS), list(CHANNELS.values()))
         tickets = kitchen.make(order_id, items, opened_at + timedelta(seconds=rng.randint(20, 60)))
         orders.append(Order(order_id, number, channel, opened_at, items, tickets))
     return orders
+
+
+def simulate_shifts(restaurant: Restaurant, day: date) -> list[Shift]:
+    """Each cook's place is filled all day, in two shifts. When the kitchen is short-staffed, some are left empty."""
+    trouble, shifts = restaurant.trouble_on(day), []
+    places = [("Cook", n >= _cooks_left(s)) for s in STATIONS if not s.is_expo for n in range(s.cooks)]
+    for job_title, may_leave in [*places, *[("Cashier", False)] * 2]:
+        turn = (16, 16)
+        if may_leave and trouble and trouble.kind == TroubleKind.SHORT_STAFFED:
+            turn = trouble.first_hour, trouble.end_hour
+        for first, end in ((_OPENS - 0.5, turn[0]), (turn[1], _CLOSES + 0.5)):
+            midnight = datetime.combine(day, time())
+            shifts.append(Shift(job_title, midnight + timedelta(hours=first), midnight + timedelta(hours=end)))
+    return shifts
+
+
+def _cooks_left(station: Station) -> int:
+    return max(station.cooks // 3, 1)
 
 
 def _arrival_hour(rng: Random) -> float:
@@ -110,8 +173,11 @@ def _arrival_hour(rng: Random) -> float:
 
 
 class _Kitchen:
-    def __init__(self, restaurant: Restaurant, rng: Random) -> None:
+    def __init__(
+        self, restaurant: Restaurant, rng: Random, trouble: TroubleKind | None, begins_at: datetime, ends_at: datetime
+    ) -> None:
         self._slow_station, self._rng = restaurant.slow_station, rng
+        self._trouble, self._begins_at, self._ends_at = trouble, begins_at, ends_at
         self._cooks_free_at: dict[Station, list[datetime]] = {}
 
     def make(self, order_id: int, items: list[MenuItem], fired_at: datetime) -> list[Ticket]:
@@ -132,12 +198,26 @@ class _Kitchen:
         rng, station = self._rng, ticket.station
         seconds = station.cook_seconds * (0.85 + 0.15 * len(ticket.items)) * rng.lognormvariate(0, 0.25)
         seconds *= _SLOW_FACTOR if station is self._slow_station else 1
+        if station is GRILL and self._has(TroubleKind.SLOW_STATION, ready_at):
+            seconds *= _BROKEN_FACTOR
         free_at = self._cooks_free_at.setdefault(station, [ready_at] * station.cooks)
+        starts = [max(ready_at, at) for at in free_at]
+        for n in range(_cooks_left(station), station.cooks):
+            starts[n] = self._ends_at if self._has(TroubleKind.SHORT_STAFFED, starts[n]) else starts[n]
         # Expo takes orders as they become ready, not in the order of firing, so it never queues.
-        ticket.started_at = ready_at if station.is_expo else max(ready_at, free_at[0])
-        done_at = ticket.started_at + timedelta(seconds=round(seconds))
-        heapq.heapreplace(free_at, done_at)
+        ticket.started_at = ready_at if station.is_expo else min(starts)
+        done_at = free_at[starts.index(min(starts))] = ticket.started_at + timedelta(seconds=round(seconds))
+        if SLOW_ITEM in ticket.items and not station.is_expo and self._has(TroubleKind.SLOW_ITEM, ready_at):
+            # It waits for an ingredient, and keeps no cook from the next ticket.
+            done_at += timedelta(seconds=round(seconds * (_SLOW_ITEM_FACTOR - 1)))
+        if self._has(TroubleKind.NOT_BUMPED, done_at):
+            done_at += timedelta(
+                seconds=(self._begins_at - done_at).total_seconds() % _SWEEP_SECONDS + rng.randint(0, 20)
+            )
         forgotten = station.is_expo and rng.random() < _BUMPED_LATE
         ticket.bumps.append(done_at + timedelta(seconds=rng.randint(300, 1500) if forgotten else 0))
         if rng.random() < _RECALLED:
             ticket.bumps.append(ticket.bumps[0] + timedelta(seconds=rng.randint(60, 240)))
+
+    def _has(self, trouble: TroubleKind, at: datetime) -> bool:
+        return self._trouble == trouble and self._begins_at <= at < self._ends_at

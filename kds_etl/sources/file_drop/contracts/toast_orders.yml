@@ -1,7 +1,7 @@
 title: Toast order details
 columns:
   location: {header: Location, type: id}
-  order_number: {header: "Order #", aliases: [Order Number, Order No], type: id, required: true}
+  order_number: {header: "Order #", aliases: [Order Number, Order No], type: id, required: header}
   opened_at: {header: Opened, type: timestamp, required: true}
   closed_at: {header: Closed, type: timestamp, severity: warning}
   guests: {header: "# of Guests", aliases: [Guests], type: integer, severity: warning}
@@ -14,6 +14,8 @@ columns:
   gratuity: {header: Gratuity, type: decimal}
   is_voided: {header: Voided, type: boolean}
 rules:
+  # Toast numbers an order only once it has something on it.
+  - {rule: required, column: order_number, unless: net_sales = 0}
   - {rule: range, column: guests, min: 0, severity: warning}
   - rule: unique
     columns: [location, order_number, opened_at]

@@ -9,14 +9,22 @@ from functools import cached_property, partial
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kds_etl.sources.file_drop.validation import values
+from kds_etl.sources.file_drop.validation import times, values
 from kds_etl.sources.file_drop.validation.contracts import Column
 from kds_etl.sources.file_drop.validation.issues import Issue, Refusal
 from kds_etl.sources.file_drop.validation.options import DateOrder
 from kds_etl.sources.file_drop.validation.structure import Header
-from kds_etl.sources.file_drop.validation.values import BadValue, OtherDateOrder
+from kds_etl.sources.file_drop.validation.times import OtherDateOrder
+from kds_etl.sources.file_drop.validation.values import BadValue
 
-DAY_AND_CLOCK = r"(?s)^(?P<day>.*?)(?:[T\s\pZ](?P<clock>\d\d?:.*))?$"
+# How a time of day may begin: 18:29, 18h29, 18.29, 6 PM or 182900.
+_CLOCK = r"\d\d?[:h].*|\d\d?\.\d\d(?:\.\d\d)?(?:[\s\pZ]*[A-Za-z].*)?|\d\d?[\s\pZ]?(?i:[ap]\.?m).*|\d{6}(?:[Z+-].*)?"
+DAY_AND_CLOCK = rf"(?s)^(?P<day>\D*\d.*?|.*?)(?:[T\s\pZ](?P<clock>{_CLOCK}))?$"
+# Rewrites that put the time last, for "6:29 PM 9/16/25" and "Tue Sep 16 18:29:00 CDT 2025".
+TIME_LAST = {
+    r"^(\d\d?:\d\d(?::\d\d)?(?: ?[AaPp][Mm])?),? +(.*\d)$": r"\2 \1",
+    r"^(\D+\d\d?) (\d\d?:.*) (\d{4})$": r"\1 \3 \2",
+}
 FAULT = pa.struct([("problem", pa.string()), ("remediation", pa.string()), ("refuses_file", pa.bool_())])
 CLOCK = pa.struct([("micros", pa.duration("us")), ("offset", pa.int32())])
 
@@ -40,13 +48,15 @@ class Content:
 
     table: pa.Table
     unreadable: list[pa.Table]
+    # Whether its dates with points could be read either way.
+    depends_on_order: bool = False
 
 
 def read_content(text: pa.Table, header: Header, date_order: DateOrder, has_typed_cells: bool) -> Content:
     reader = _Reader(text, header, date_order, has_typed_cells)
     lines, absent = text["_line"].combine_chunks(), pa.repeat(pa.scalar("", pa.string()), text.num_rows)
     columns, unreadable = {"_line": lines}, []
-    for name, column in header.contract.columns.items():
+    for name, column in header.contract.read_columns.items():
         texts = text[name].combine_chunks() if name in header.positions else absent
         distinct = texts.dictionary_encode()
         reading, rows = reader.read(distinct.dictionary, column), distinct.indices
@@ -59,7 +69,7 @@ def read_content(text: pa.Table, header: Header, date_order: DateOrder, has_type
             cells = pa.table({"line": lines.filter(bad), "value": texts.filter(bad), "fault": faults}).flatten()
             _refuse_other_date_order(cells, header.spelling(name))
             unreadable.append(_as_issues(cells, header.spelling(name), column))
-    return Content(pa.table(columns), unreadable)
+    return Content(pa.table(columns), unreadable, reader.depends_on_order)
 
 
 def _refuse_other_date_order(cells: pa.Table, spelling: str) -> None:
@@ -84,6 +94,7 @@ def _as_issues(cells: pa.Table, spelling: str, column: Column) -> pa.Table:
 class _Reader:
     def __init__(self, text: pa.Table, header: Header, date_order: DateOrder, has_typed_cells: bool) -> None:
         self._text, self._header, self._date_order, self._has_typed_cells = text, header, date_order, has_typed_cells
+        self.depends_on_order = False
 
     def read(self, texts: pa.Array, column: Column) -> Reading:
         match column.type:
@@ -98,9 +109,9 @@ class _Reader:
             case "boolean":
                 return _each(texts, values.read_boolean, pa.bool_())
             case "duration":
-                return _each(texts, values.read_duration, pa.int32())
+                return _each(texts, times.read_duration, pa.int32())
             case "time_zone":
-                return _each(texts, values.read_time_zone, pa.string())
+                return _each(texts, times.read_time_zone, pa.string())
             case "time":
                 return _each(texts, _time_of_day, pa.time64("us"))
             case "date" | "timestamp":
@@ -127,15 +138,19 @@ class _Reader:
                 "converted and its later ones were not, so no date in the file can be trusted",
                 "Send the file as it was exported, without saving it again, or write all its dates in one way.",
             )
-        return values.read_date(text, self._date_order)
+        return times.read_date(text, self._date_order)
 
     def _moments(self, texts: pa.Array, is_date: bool) -> Reading:
         """Days and clocks are read apart, since a million timestamps hold few of either."""
+        for pattern, replacement in TIME_LAST.items():
+            texts = pc.replace_substring_regex(texts, pattern, replacement)
         parts = pc.extract_regex(texts, DAY_AND_CLOCK)
         days = parts.field("day")
-        swapped = values.swapped_dates(map(values.cleanse, days.unique().to_pylist()), self._date_order)
+        distinct = list(map(values.cleanse, days.unique().to_pylist()))
+        swapped = times.swapped_dates(distinct, self._date_order)
+        self.depends_on_order |= times.depends_on_order(distinct)
         day = _each_distinct(days, partial(self._date, swapped=swapped), pa.date32())
-        clock = _each_distinct(parts.field("clock"), values.read_clock, CLOCK)
+        clock = _each_distinct(parts.field("clock"), times.read_clock, CLOCK)
         micros, offset = clock.value.flatten()
         has_day, has_clock = day.value.is_valid(), clock.value.is_valid()
         if is_date:
@@ -151,9 +166,11 @@ class _Reader:
 
 
 def _time_of_day(text: str) -> int:
-    micros, offset = values.read_clock(text)
+    micros, offset = times.read_clock(text)
     if offset is not None:
-        raise BadValue("has a UTC offset, which only a timestamp may have", "Write the local time alone.")
+        raise BadValue("has a zone, which only a timestamp may have", "Write the local time alone.")
+    if micros == times.DAY_MICROS:
+        raise BadValue("is the end of a day", "Write 0:00, and the next day's date.")
     return micros
 
 

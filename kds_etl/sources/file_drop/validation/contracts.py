@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date, time
 from decimal import Decimal
+from fnmatch import fnmatchcase
 from functools import cached_property, lru_cache
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import yaml
 from pydantic import (
@@ -25,15 +26,19 @@ from pydantic import (
 
 from kds_etl.errors import UsageError
 from kds_etl.sources.file_drop.validation.issues import Severity
+from kds_etl.sources.file_drop.validation.shapes import SHAPES
 
 SHIPPED = Path(__file__).parents[1] / "contracts"
 
 Name = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]{0,47}$")]
-Names = Annotated[list[Name], BeforeValidator(lambda v: [v] if isinstance(v, str) else v), Field(min_length=1)]
+AnyNames = Annotated[list[Name], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+Names = Annotated[AnyNames, Field(min_length=1)]
 ColumnType = Literal[
     "text", "id", "integer", "decimal", "boolean", "date", "time", "timestamp", "duration", "time_zone"
 ]
 Bound = Decimal | date | NaiveDatetime | time
+# Seconds may be a plain number, and a name a code.
+_ALSO_FITS = {"duration": ("integer",), "text": ("id",)}
 
 
 @lru_cache(maxsize=4096)
@@ -47,12 +52,20 @@ class Declaration(BaseModel):
 
 
 class Column(Declaration):
-    header: str
+    header: str = ""
+    # A DuckDB expression over the row's other columns, for a column that the file does not have.
+    sql: str | None = None
     aliases: list[str] = []
     type: ColumnType = "text"
     scale: int = Field(default=2, ge=0, le=9)
     required: bool | Literal["header"] = False
     severity: Severity = "error"
+
+    @model_validator(mode="after")
+    def _has_one_origin(self) -> Self:
+        if bool(self.header) == bool(self.sql):
+            raise ValueError("give either a header or sql")
+        return self
 
 
 class BaseRule(Declaration):
@@ -74,6 +87,7 @@ class CellRule(BaseRule):
 
 class Required(CellRule):
     rule: Literal["required"]
+    unless: str | None = None
 
 
 class Unique(BaseRule):
@@ -119,28 +133,59 @@ Rule = Annotated[Required | Unique | Range | Pattern | Allowed | Reference | Con
 class Load(Declaration):
     """The columns that place a row in time and space, and tell it from the rows of another export."""
 
-    key: Names
+    key: AnyNames
     order: Name | None = None
-    time: Names
+    time: AnyNames
     time_zone: Name | None = None
     location: Name | None = None
     money: Name | None = None
+    # For a summary, which says too little of itself: the rest of its download places it, or else it is ignored.
+    in_download: bool = False
 
 
 class Contract(Declaration):
     name: Name
     title: str
+    shape: Literal["orders", "tickets", "shifts", "totals"] | None = None
     columns: dict[Name, Column] = Field(min_length=1)
     rules: list[Rule] = []
     load: Load | None = None
 
     @cached_property
+    def read_columns(self) -> dict[str, Column]:
+        """Those that are not worked out from others."""
+        return {name: column for name, column in self.columns.items() if column.header}
+
+    @cached_property
     def names_by_header(self) -> dict[str, str]:
-        return {header_key(h): name for name, column in self.columns.items() for h in (column.header, *column.aliases)}
+        return {header_key(h): name for name, own in self.read_columns.items() for h in (own.header, *own.aliases)}
 
     @cached_property
     def required(self) -> list[str]:
-        return [name for name, column in self.columns.items() if column.required]
+        return [name for name, column in self.read_columns.items() if column.required]
+
+    @property
+    def table(self) -> str:
+        """The staging table of its rows."""
+        return f"shaped_{self.shape}" if self.shape else self.name
+
+    @property
+    def export(self) -> str:
+        """Its name in staging, which begins with its table's."""
+        return f"{self.table}/{self.name}" if self.shape else self.name
+
+    def label(self, name: str) -> str:
+        return self.columns[name].header or name
+
+    @model_validator(mode="before")
+    @classmethod
+    def _takes_defaults_from_its_shape(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        shape, columns, load = SHAPES.get(str(fields.get("shape"))), fields.get("columns"), fields.get("load", {})
+        if not (shape and isinstance(columns, dict) and isinstance(load, dict)):
+            return fields
+        declared = {name: {"header": column} if isinstance(column, str) else column for name, column in columns.items()}
+        typed = {n: shape.columns.get(n, {}) | c if isinstance(c, dict) else c for n, c in declared.items()}
+        return fields | {"columns": typed, "load": shape.load(list(columns)) | load}
 
     @property
     def references(self) -> list[Reference]:
@@ -150,15 +195,18 @@ class Contract(Declaration):
     def _is_consistent(self) -> Self:
         if not self.required:
             raise ValueError("at least one column must be required, since a file is recognised by those")
-        for name, column in self.columns.items():
+        for name, column in self.read_columns.items():
             for header in (column.header, *column.aliases):
                 if self.names_by_header[header_key(header)] != name:
                     raise ValueError(f"two columns have the header {header!r}")
         if unknown := sorted(set(self._columns_used()) - set(self.columns)):
             raise ValueError(f"there is no column {unknown[0]!r}; the columns are {', '.join(self.columns)}")
+        if self.shape:
+            self._check_shape(self.shape)
         if load := self.load:
             times = [self.columns[name] for name in load.time]
-            if [column.type for column in times] not in (["timestamp"], ["date"], ["date", "time"]):
+            allowed = [["timestamp"], ["date"], ["date", "time"], *([[]] if load.in_download else [])]
+            if [column.type for column in times] not in allowed:
                 raise ValueError("load.time must be a timestamp column, a date column, or a date and a time column")
             if not all(column.required is True and column.severity == "error" for column in times):
                 raise ValueError("the columns of load.time must be required, with the severity error")
@@ -166,6 +214,24 @@ class Contract(Declaration):
                 if role and self.columns[role].type != wanted:
                     raise ValueError(f"load needs {role!r} to have the type {wanted}")
         return self
+
+    def _check_shape(self, name: str) -> None:
+        shape, load = SHAPES[name], self.load
+        if shape.money and shape.money not in self.columns:
+            raise ValueError(f"the shape {name} needs the column {shape.money}")
+        has_time = shape.timestamp in self.columns or self.columns.keys() >= {"date", "time"}
+        if not has_time and (shape.needs_time_of_day or not (load and (load.time or load.in_download))):
+            ways = [shape.timestamp, "date and time" if shape.needs_time_of_day else "date"]
+            raise ValueError(f"the shape {name} needs {', or else '.join(filter(None, ways))}")
+        expressions = [column.sql for column in self.columns.values()] + [str(rule) for rule in self.rules]
+        used = {*self._columns_used(), *re.findall(r"\w+", str(expressions))}
+        for own, column in self.columns.items():
+            if own in shape.columns:
+                wanted = shape.columns[own].get("type", "text")
+                if column.type not in (wanted, *_ALSO_FITS.get(wanted, ())):
+                    raise ValueError(f"{own} must have the type {wanted}")
+            elif not column.required and own not in used:
+                raise ValueError(f"{own} would not be loaded: the shape {name} has {', '.join(shape.columns)}")
 
     def _columns_used(self) -> Iterator[str]:
         for rule in self.rules:
@@ -175,11 +241,20 @@ class Contract(Declaration):
 
 
 class IgnoredReports(Declaration):
-    """Files that are expected and of no use, each known by some of its column names."""
+    """Files that are expected and of no use, each known by some of its column names or, failing that, by its name."""
 
     name: Name
     title: str
     ignore: list[Annotated[list[str], Field(min_length=1)]]
+    # Patterns for those that are empty, or whose columns no contract resembles.
+    names: list[str] = []
+
+    @cached_property
+    def headers(self) -> list[set[str]]:
+        return [set(map(header_key, names)) for names in self.ignore]
+
+    def has_name(self, path: str) -> bool:
+        return any(fnmatchcase(path.rpartition("/")[2].lower(), pattern.lower()) for pattern in self.names)
 
 
 @dataclass(frozen=True)
@@ -195,7 +270,7 @@ def load_catalog(folder: Path | None = None) -> Catalog:
     """The shipped contracts and those in `folder`, which replace shipped ones of the same name."""
     folders = [SHIPPED, *([folder] if folder else [])]
     paths = {path.stem: path for each in folders for path in sorted(each.glob("[!.]*.y*ml"))}
-    declared = [_read(path) for path in paths.values()]
+    declared = [read_contract(path) for path in paths.values()]
     contracts = {each.name: each for each in declared if isinstance(each, Contract)}
     for contract in contracts.values():
         for rule in contract.references:
@@ -217,14 +292,15 @@ def load_catalog(folder: Path | None = None) -> Catalog:
     )
 
 
-def _read(path: Path) -> Contract | IgnoredReports:
+def read_contract(path: Path) -> Contract | IgnoredReports:
     try:
         # Every scalar stays text until its field types it. YAML would make false of NO, and 8 of 010.
         fields = yaml.load(path.read_bytes(), yaml.BaseLoader)
         if not isinstance(fields, dict):
             raise UsageError(f"{path}: a contract is a mapping with a title and columns.")
         model = IgnoredReports if "ignore" in fields else Contract
-        return model.model_validate({"title": path.stem, **fields, "name": path.stem})
+        name = Path(path.name.removesuffix(".draft")).stem
+        return model.model_validate({"title": name, **fields, "name": name})
     except yaml.YAMLError as error:
         raise UsageError(f"{path} is not valid YAML: {error}") from error
     except ValidationError as error:

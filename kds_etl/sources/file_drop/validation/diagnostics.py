@@ -76,6 +76,13 @@ def read_issues(
             yield from (dict(zip(ISSUE_FIELDS, row, strict=True)) for row in rows)
 
 
+def read_first_warnings(db: duckdb.DuckDBPyConnection) -> list[Row]:
+    sql = """
+        select file, line, message from issues join entries using (entry_id) where severity = 'warning'
+        qualify row_number() over (partition by entry_id order by line nulls first, issues.rowid) = 1"""
+    return [dict(zip(("file", "line", "message"), row, strict=True)) for row in db.execute(sql).fetchall()]
+
+
 def write(report: Report, folder: Path) -> None:
     with (folder / "diagnostics.json").open("w", encoding="utf-8") as file:
         parts = {name: getattr(report, name) for name in ("session", "entries", "states", "executions")}

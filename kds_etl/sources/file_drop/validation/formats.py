@@ -20,18 +20,21 @@ import charset_normalizer
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum
 
 from kds_etl.sources.file_drop.validation.issues import Issue, Refusal
-from kds_etl.sources.file_drop.validation.options import ReadOptions
+from kds_etl.sources.file_drop.validation.options import DateOrder, ReadOptions
+from kds_etl.sources.file_drop.validation.unpacking import flat_columns, measure_part, parquet_bytes, shared_text_bytes
 
 Rows = Iterator[tuple[int, list[str]]]
 
 MEGABYTE = 1_000_000
 MAX_MEMBERS = 10_000
 MAX_NESTING = 3
-# A sheet is read as one block from its first cell to its last, however empty.
-MAX_SHEET_CELLS = 30_000_000
+# What a file may unpack to: this many times its own size, or this share of the limit, whichever is more.
+MAX_RATIO, SHARE_FOR_ANY_FILE = 500, 1 / 8
+# The empty cells that a file's sheets may span, and how many more for each cell with a value.
+MAX_EMPTY_CELLS, EMPTY_CELLS_PER_VALUE = 2_000_000, 4
 SEPARATORS = ",;\t|"
 BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 EXPORT_AGAIN = "Export it again as CSV or XLSX, and wait for the download to finish."
@@ -55,6 +58,8 @@ class Document:
     name: str
     size: int
     read: Callable[[], bytes]
+    # How an earlier release read its dates, which holds while the options name no order.
+    earlier_date_order: DateOrder | None = None
 
     @classmethod
     def of(cls, name: str, content: bytes) -> "Document":
@@ -94,23 +99,18 @@ def check_width(columns: int, options: ReadOptions) -> None:
         raise Refusal(Issue("columns", message, "Delete the columns not needed, or raise max_columns in the settings."))
 
 
-def _check_unpacked(size: int, options: ReadOptions) -> None:
-    if size > (limit := options.max_unpacked_mb) * MEGABYTE:
-        message = f"The file is too large once unpacked: {size / MEGABYTE:,.1f} MB, and the limit is {limit:g} MB."
-        raise Refusal(Issue("unpacked_size", message, SPLIT_IT.format("max_unpacked_mb")))
-
-
 class Opener:
     """Opens one document. Everything inside it, at any depth, shares one allowance of unpacked bytes."""
 
     def __init__(self, options: ReadOptions) -> None:
         self._options = options
-        self._unpacked = self._members = 0
+        self._size = self._unpacked = self._members = self._empty_cells = 0
 
     def open(self, document: Document, depth: int = 0) -> Iterator[Grid | tuple[str, Refusal]]:
         """Each grid in the document, or the name of what cannot be opened and why."""
         try:
             check_size(document.size, self._options)
+            self._size = self._size or document.size
             content = document.read()
             if content.startswith((b"PK\x03\x04", b"PK\x05\x06")):
                 yield from self._open_zip(document.name, content, depth)
@@ -125,7 +125,13 @@ class Opener:
 
     def _allow(self, size: int) -> None:
         self._unpacked += size
-        _check_unpacked(self._unpacked, self._options)
+        most = self._options.max_unpacked_mb * MEGABYTE
+        if self._unpacked > (limit := min(most, max(most * SHARE_FOR_ANY_FILE, self._size * MAX_RATIO))):
+            message = (
+                f"The file is too large once unpacked: {self._unpacked / MEGABYTE:,.1f} MB or more, and the limit for "
+                f"a file of its size is {limit / MEGABYTE:,.1f} MB."
+            )
+            raise Refusal(Issue("unpacked_size", message, SPLIT_IT.format("max_unpacked_mb")))
 
     def _open_zip(self, name: str, content: bytes, depth: int) -> Iterator[Grid | tuple[str, Refusal]]:
         archive = zipfile.ZipFile(io.BytesIO(content))
@@ -155,13 +161,15 @@ class Opener:
     def _open_workbook(self, name: str, archive: zipfile.ZipFile, content: bytes) -> Iterator[Grid]:
         digest = _sha256(content)
         parts = {member.filename: _unpack(archive, member) for member in archive.infolist()}
-        sheets = [xml for part, xml in parts.items() if part.startswith("xl/worksheets/")]
-        for xml in sheets:
-            self._check_extent(xml)
+        sheets = [xml for xml in parts.values() if b"sheetData" in xml]
+        self._check_extents([*sheets, *(xml for part, xml in parts.items() if "sharedstrings" in part.lower())])
+        sheet_count = len(sheets)
         if any(b' t="e"' in xml for xml in sheets):
             content = _with_errors_as_text(parts)
         del parts, sheets
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
+        if sum(sheet.typ == SheetTypeEnum.WorkSheet for sheet in workbook.sheets_metadata) > sheet_count:
+            raise ValueError("it lists more sheets than it holds")
         every = (workbook.get_sheet_by_name(title, load_merged_cells=False) for title in workbook.sheet_names)
         filled = [sheet for sheet in every if sheet.height]
         if not filled:
@@ -169,24 +177,23 @@ class Opener:
         for sheet in filled:
             yield Grid(name, digest, [partial(_sheet_rows, sheet)], sheet.name if len(filled) > 1 else None, True)
 
-    def _check_extent(self, xml: bytes) -> None:
-        far = set(re.findall(rb' r="([A-Z]{2,3})\d+"[^>/]*>', xml))
-        width = max((sum((c - 64) * 26**n for n, c in enumerate(reversed(letters))) for letters in far), default=0)
-        check_width(width, self._options)
-        last = re.search(rb' r="[A-Z]*(\d+)"', xml[max(xml.rfind(b"<c ", 0, xml.rfind(b"</c>")), 0) :][:200])
-        if last and width * int(last[1]) > MAX_SHEET_CELLS:
-            message = (
-                f"A sheet spans {width} columns and {int(last[1]):,} rows; the limit is {MAX_SHEET_CELLS:,} cells."
-            )
-            raise Refusal(Issue("unpacked_size", message, "Delete stray cells far from the table, or save it as CSV."))
+    def _check_extents(self, parts: list[bytes]) -> None:
+        extents = list(map(measure_part, parts))
+        for extent in extents:
+            check_width(extent.width, self._options)
+            self._empty_cells += extent.empty_cells - EMPTY_CELLS_PER_VALUE * extent.filled_cells
+            if self._empty_cells > MAX_EMPTY_CELLS:
+                message = f"A sheet spans {extent.width} columns and {extent.height:,} rows, nearly all of them empty."
+                fix = "Delete stray cells far from the table, or save it as CSV."
+                raise Refusal(Issue("unpacked_size", message, fix))
+        self._allow(shared_text_bytes(extents))
 
     def _open_parquet(self, name: str, content: bytes) -> Grid:
-        metadata = pq.read_metadata(pa.BufferReader(content))
-        check_width(metadata.num_columns, self._options)
-        # Repeated values take almost no room in Parquet, so a cell counts as a byte at least.
-        stored = sum(metadata.row_group(n).total_byte_size for n in range(metadata.num_row_groups))
-        self._allow(max(stored, metadata.num_rows * metadata.num_columns))
-        return Grid(name, _sha256(content), [partial(_parquet_rows, content, self._options)], has_typed_cells=True)
+        file = pq.ParquetFile(pa.BufferReader(content))
+        check_width(file.metadata.num_columns, self._options)
+        for size in parquet_bytes(file):
+            self._allow(size)
+        return Grid(name, _sha256(content), [partial(_parquet_rows, content)], has_typed_cells=True)
 
 
 def _sha256(content: bytes) -> str:
@@ -278,14 +285,13 @@ def _cell_text(cell: object, is_timed: bool) -> str:
     return str(cell)
 
 
-def _parquet_rows(content: bytes, options: ReadOptions) -> Rows:
+def _parquet_rows(content: bytes) -> Rows:
     """The column names count as line 1, as they would in a CSV file."""
     try:
         file = pq.ParquetFile(pa.BufferReader(content))
-        yield 1, file.schema_arrow.names
-        line, size = 2, 0
-        for batch in file.iter_batches(batch_size=1024):
-            _check_unpacked(size := size + batch.nbytes, options)
+        yield 1, flat_columns(file)
+        line = 2
+        for batch in file.iter_batches(batch_size=1024, columns=list(dict.fromkeys(flat_columns(file)))):
             yield from enumerate(map(list, zip(*map(_column_text, batch.columns), strict=True)), line)
             line += batch.num_rows
     except DAMAGED as error:
@@ -293,7 +299,7 @@ def _parquet_rows(content: bytes, options: ReadOptions) -> Rows:
 
 
 def _column_text(column: pa.Array) -> list[str]:
-    if pa.types.is_nested(column.type) or pa.types.is_duration(column.type) or pa.types.is_binary(column.type):
+    if pa.types.is_duration(column.type) or pa.types.is_binary(column.type):
         cells = (cell.decode(errors="replace") if isinstance(cell, bytes) else cell for cell in column.to_pylist())
         return ["" if cell is None else _cell_text(cell, False) for cell in cells]
     texts: list[str] = pc.fill_null(column.cast(pa.string()), "").to_pylist()

@@ -9,7 +9,7 @@ from kds_etl.warehouse.sql import names
 
 def refuse_overlap(db: DuckDBPyConnection, table: str, contract: Contract, repeated_headers: list[int]) -> None:
     """A header also repeats at a page break, which may fall between the equal rows of one order. So it takes two."""
-    if not repeated_headers or not (load := contract.load):
+    if not repeated_headers or not (load := contract.load) or not load.key:
         return
     order = names([load.order] if load.order else load.key)
     repeats = f"""

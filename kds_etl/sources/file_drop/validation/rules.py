@@ -33,7 +33,8 @@ def rules_of(header: Header) -> Iterator[Rule]:
         if column.required is True:
             yield Required.model_validate({"rule": "required", "column": name, "severity": column.severity})
     for rule in header.contract.rules:
-        if isinstance(rule, Required | Condition) or header.positions.keys() & set(rule.columns):
+        present = (name in header.positions or header.contract.columns[name].sql for name in rule.columns)
+        if isinstance(rule, Required | Condition) or any(present):
             yield rule
 
 
@@ -46,6 +47,8 @@ def compile_rule(rule: Rule, header: Header, table: str, passed: dict[str, list[
             # A value of the wrong type is null too, and has its issue already.
             unreadable = "select line from issues where entry_id = $entry_id and rule = 'type' and \"column\" = $column"
             failing = f"from {table} where {column} is null and _line not in ({unreadable})"
+            if rule.unless:
+                failing += f" and not coalesce(({rule.unless}\n), false)"
             return Check(failing, f"{label} is empty.", f"Fill in {label}, or delete the row.")
         case Unique():
             filled = " or ".join(f'"{name}" is not null' for name in rule.columns)

@@ -1,29 +1,37 @@
 """A validation session: prepare, init, ingest, ensure content and emit, in that order."""
 
 import os
+import re
 import uuid
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
 import duckdb
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from kds_etl.errors import KdsEtlError
 from kds_etl.sources.file_drop.validation import diagnostics
 from kds_etl.sources.file_drop.validation.audit import FORMAT_VERSION, Audit, now
-from kds_etl.sources.file_drop.validation.content import read_content
-from kds_etl.sources.file_drop.validation.contracts import Catalog, Contract, Rule
+from kds_etl.sources.file_drop.validation.content import Content, read_content
+from kds_etl.sources.file_drop.validation.contracts import Catalog, Column, Contract, Required, Rule
 from kds_etl.sources.file_drop.validation.formats import Document, Grid, Opener, is_hidden
 from kds_etl.sources.file_drop.validation.issues import Issue, Refusal
 from kds_etl.sources.file_drop.validation.options import ReadOptions
 from kds_etl.sources.file_drop.validation.overlaps import refuse_overlap
 from kds_etl.sources.file_drop.validation.rules import compile_rule, rules_of
-from kds_etl.sources.file_drop.validation.structure import Body, Header, read_body, recognise
+from kds_etl.sources.file_drop.validation.structure import Body, Header, read_body, recognise, totals_issue
+from kds_etl.sources.file_drop.validation.totals_rows import without_totals
+from kds_etl.warehouse.sql import quote
+
+_SQL_TYPES = {"text": "varchar", "id": "varchar", "time_zone": "varchar", "integer": "bigint", "duration": "integer"}
 
 
 class Status(StrEnum):
@@ -48,6 +56,8 @@ class Entry:
     contract: Contract | None = None
     rows_read: int = 0
     rows_passed: int = 0
+    # Whether its dates with points were kept as an earlier release read them, and would now be other dates.
+    has_doubtful_dates: bool = False
 
     @property
     def rows_set_aside(self) -> int:
@@ -99,6 +109,7 @@ class Session:
             "finished_at": None,
         }
         self._has_tables = False
+        self._contents: dict[int, pa.Table] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -135,8 +146,12 @@ class Session:
 
     def passed_rows(self, entry: Entry) -> pa.Table:
         """The rows with no error, in the file's order: `_line`, the typed columns and their offsets."""
-        sql = f"select columns(lambda name: not starts_with(name, '_text_')) {entry.passed_sql} order by _line"
-        return self._audit.db.sql(sql).to_arrow_table()
+        table = self._contents[entry.id]
+        return table.select([name for name in table.column_names if not name.startswith("_text_")])
+
+    def first_warnings(self) -> dict[str, dict[str, Any]]:
+        """Each file's, by its name."""
+        return {issue["file"]: issue for issue in diagnostics.read_first_warnings(self._audit.db)}
 
     def _prepare(self, documents: Iterable[Document]) -> Iterable[Document]:
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -153,7 +168,7 @@ class Session:
         return references + [each for document in documents for each in self._take(document, False)]
 
     def _take(self, document: Document, is_reference: bool) -> list[Ingested]:
-        ingested, unknown_sheets, first = [], [], len(self.entries)
+        ingested, unknown_sheets, empty_members, first = [], [], [], len(self.entries)
         for found in Opener(self.options).open(document):
             path, name, digest = (
                 (found.path, found.name, found.sha256) if isinstance(found, Grid) else (found[0], found[0], None)
@@ -165,8 +180,11 @@ class Session:
                     raise found[1]
                 ingested += self._read(entry, found)
             except Refusal as refusal:
-                if path != name and refusal.issues[0].rule in ("unknown_file", "empty"):
+                rule = refusal.issues[0].rule
+                if path != name and rule in ("unknown_file", "empty"):
                     unknown_sheets.append((entry, refusal))
+                elif path != document.name and rule == "empty":
+                    empty_members.append((entry, refusal))
                 else:
                     self._refuse(entry, refusal)
         # Notes beside a known sheet are worth a warning. A workbook with nothing known is an unknown file.
@@ -177,6 +195,12 @@ class Session:
                 self._move(entry, Status.IGNORED, "a sheet of no known kind")
             else:
                 self._refuse(entry, unknown)
+        # A ZIP's checksums show that a member is whole, so an empty one is a report with nothing to say.
+        for entry, empty in empty_members:
+            if known:
+                self._move(entry, Status.IGNORED, "empty")
+            else:
+                self._refuse(entry, empty)
         return ingested
 
     def _read(self, entry: Entry, grid: Grid) -> list[Ingested]:
@@ -202,20 +226,57 @@ class Session:
         for file in sorted(files, key=lambda file: order.index(file.header.contract.name)):
             entry = file.entry
             try:
-                content = read_content(file.body.text, file.header, self.options.date_order, file.has_typed_cells)
+                content, totals = without_totals(self._read_content(file), file.header.contract)
+                entry.rows_read -= len(totals)
+                self._audit.report(entry.id, map(totals_issue, totals))
                 self._audit.db.register(entry.table, content.table)
+                table = self._contents[entry.id] = self._derive(file, content.table)
                 refuse_overlap(self._audit.db, entry.table, file.header.contract, file.body.repeated_headers)
                 for issues in content.unreadable:
                     self._audit.report(entry.id, issues)
                 for rule in rules_of(file.header):
-                    self._apply(rule, file, passed)
+                    if not isinstance(rule, Required) or table[rule.columns[0]].null_count:
+                        self._apply(rule, file, passed)
             except Refusal as refusal:
                 self._refuse(entry, refusal)
                 continue
-            [(entry.rows_passed,)] = self._audit.db.execute(f"select count(*) {entry.passed_sql}").fetchall()
             passed[file.header.contract.name].append(entry.passed_sql)
             self._move(entry, Status.CHECKED)
+        errors = "select entry_id, list(line) from issues where severity = 'error' and line is not null group by 1"
+        bad_lines = dict(self._audit.db.execute(errors).fetchall())
+        for entry in (file.entry for file in files if file.entry.status == Status.CHECKED):
+            if lines := bad_lines.get(entry.id):
+                self._contents[entry.id] = self._contents[entry.id].filter(~pc.field("_line").isin(lines))
+            entry.rows_passed = self._contents[entry.id].num_rows
         return exports
+
+    def _read_content(self, file: Ingested) -> Content:
+        read = partial(read_content, file.body.text, file.header, has_typed_cells=file.has_typed_cells)
+        if not self.options.date_order and (earlier := file.entry.document.earlier_date_order):
+            # A file that this order refuses was never loaded.
+            with suppress(Refusal):
+                content = read(earlier)
+                file.entry.has_doubtful_dates = content.depends_on_order
+                return content
+        return read(self.options.date_order or "by_separator")
+
+    def _derive(self, file: Ingested, table: pa.Table) -> pa.Table:
+        """Adds the columns that the contract works out from others."""
+        entry, contract = file.entry, file.header.contract
+        for name, column in contract.columns.items():
+            if not column.sql:
+                continue
+            value = f"select *, cast(({column.sql}\n) as {_sql_type(column)}) as {quote(name)} from {entry.table}"
+            offset = f", cast(null as integer) as _offset_{name}" * (column.type == "timestamp")
+            sql = f"select *, cast({quote(name)} as varchar) as _text_{name}{offset} from ({value}) order by _line"
+            try:
+                self._audit.execute(f"sql of {name}", f"create or replace table derived as {sql}", entry_id=entry.id)
+                table = self._audit.db.table("derived").to_arrow_table()
+            except duckdb.Error as error:
+                message = f"The sql of {name} could not run: {_without_values(error)}"
+                raise Refusal(Issue("rule_crashed", message, f"Correct it in the contract {contract.name}.")) from error
+            self._audit.db.register(entry.table, table)
+        return table
 
     def _apply(self, rule: Rule, file: Ingested, passed: dict[str, list[str]]) -> None:
         check = compile_rule(rule, file.header, file.entry.table, passed)
@@ -235,7 +296,7 @@ class Session:
         try:
             self._audit.execute(f"{rule.rule} on {column}", sql, fields | check.parameters, file.entry.id)
         except duckdb.Error as error:
-            message = f"The {rule.rule} rule on {column} could not run: {str(error).splitlines()[0]}"
+            message = f"The {rule.rule} rule on {column} could not run: {_without_values(error)}"
             fix = f"Correct the rule in the contract {file.header.contract.name}."
             raise Refusal(Issue("rule_crashed", message, fix, column=column)) from error
 
@@ -280,3 +341,13 @@ class Session:
     def _move(self, entry: Entry, status: Status, reason: str | None = None) -> None:
         entry.status = status
         self._audit.move(entry.id, str(status), reason)
+
+
+def _sql_type(column: Column) -> str:
+    return f"decimal(18, {column.scale})" if column.type == "decimal" else _SQL_TYPES.get(column.type, column.type)
+
+
+def _without_values(error: duckdb.Error) -> str:
+    """The message reaches the ledger, and a value that could not be converted may be a person's name."""
+    line = str(error).splitlines()[0]
+    return re.sub(r"""['"].*['"]""", "a value", line) if isinstance(error, duckdb.DataError) else line

@@ -41,9 +41,7 @@ class Header:
 
     def spelling(self, name: str) -> str:
         """The column as the file spells it."""
-        return (
-            self.cells[self.positions[name]].strip() if name in self.positions else self.contract.columns[name].header
-        )
+        return self.cells[self.positions[name]].strip() if name in self.positions else self.contract.label(name)
 
 
 @dataclass
@@ -75,6 +73,8 @@ def recognise(grid: Grid, catalog: Catalog, options: ReadOptions) -> Header | Ig
         except Refusal as refusal:
             # Another separator may still read it.
             broken = broken or (refusal if reading is grid.readings[0] else None)
+        if ignored:
+            break
     candidates.sort(key=lambda header: (not header.missing, len(header.positions)), reverse=True)
     if candidates and not candidates[0].missing:
         check_width(len(candidates[0].cells), options)
@@ -84,6 +84,8 @@ def recognise(grid: Grid, catalog: Catalog, options: ReadOptions) -> Header | Ig
         return ignored
     if candidates:
         raise _incomplete(candidates[0])
+    if named := next((kind for kind in catalog.ignored if kind.has_name(grid.path)), None):
+        return named
     if broken:
         raise broken
     if not width:
@@ -93,7 +95,9 @@ def recognise(grid: Grid, catalog: Catalog, options: ReadOptions) -> Header | Ig
         for each in catalog.contracts.values()
     )
     message = f"The file is of no known kind: none of its first {HEAD_ROWS} rows is a header that a contract describes."
-    raise Refusal(Issue("unknown_file", message, f"Add a contract for it, or send one of: {kinds}."))
+    raise Refusal(
+        Issue("unknown_file", message, f"Draft a contract for it with `kds-etl add-contract`, or send one of: {kinds}.")
+    )
 
 
 def _match(contract: Contract, line: int, cells: list[str], keys: list[str], reading: Callable[[], Rows]) -> Header:
@@ -104,14 +108,13 @@ def _match(contract: Contract, line: int, cells: list[str], keys: list[str], rea
 def _resembles(header: Header) -> bool:
     has_most_required = 2 * len(header.missing) <= len(header.contract.required)
     return len(header.positions) >= 2 and (
-        has_most_required or 2 * len(header.positions) >= len(header.contract.columns)
+        has_most_required or 2 * len(header.positions) >= len(header.contract.read_columns)
     )
 
 
 def _ignored(keys: list[str], catalog: Catalog) -> IgnoredReports | None:
     present = set(keys)
-    kinds = (kind for kind in catalog.ignored for names in kind.ignore if present.issuperset(map(header_key, names)))
-    return next(kinds, None)
+    return next((kind for kind in catalog.ignored for header in kind.headers if header <= present), None)
 
 
 def _unambiguous(candidates: list[Header]) -> Header:
@@ -173,6 +176,11 @@ def read_body(header: Header) -> Body:
     return body
 
 
+def totals_issue(line: int) -> Issue:
+    fix = "Nothing, unless the row is data: then fill in its other columns."
+    return Issue("totals_row", "A row of totals was left out.", fix, line, severity="warning")
+
+
 class _Screen:
     """Tells data from what else people leave in a table: empty rows, totals, repeated headers and broken rows."""
 
@@ -206,8 +214,7 @@ class _Screen:
             self.repeated_headers.append(line)
             return False
         if self._is_totals(cells):
-            fix = "Nothing, unless the row is data: then fill in its other columns."
-            self.issues.append(Issue("totals_row", "A row of totals was left out.", fix, line, severity="warning"))
+            self.issues.append(totals_issue(line))
             return False
         if len(cells) in (self.width, len(self._keys)):
             return True

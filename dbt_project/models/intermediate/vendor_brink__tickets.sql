@@ -7,7 +7,7 @@ select
     false as id_repeats_daily,
     coalesce(queues.name, 'Queue ' || bumps.kitchen_queue_id) as station,
     -- Brink does not say which queue is the expediter's.
-    coalesce(lower(queues.name) like '%expo%' or lower(queues.name) like '%expedit%', false) as is_expo,
+    {{ is_named_expo('queues.name') }} as is_expo,
     orders.channel,
     bumps.sent_at as fired_at,
     bumps.bumped_at,
@@ -20,7 +20,7 @@ left join {{ ref('brink_names') }} as queues
     on bumps.location_id = queues.location_id
         and bumps.kitchen_queue_id = queues.id
         and queues.kind = 'kitchen_queue'
-left join {{ ref('int_brink__orders') }} as orders
+left join {{ ref('vendor_brink__orders') }} as orders
     on bumps.location_id = orders.location_id
         and bumps.service_date = orders.service_date
         and bumps.order_id = orders.order_id

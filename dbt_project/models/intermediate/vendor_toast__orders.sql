@@ -16,6 +16,6 @@ select
     opened_at,
     case when is_voided then 0 else net_sales end as net_sales,
     case when is_voided then 0 else tax end as tax,
-    is_voided as is_empty,
-    not coalesce(is_voided, false) as is_counted
+    is_voided or order_number is null as is_empty,
+    not coalesce(is_voided, false) and order_number is not null as is_counted
 from {{ ref('toast_orders') }}

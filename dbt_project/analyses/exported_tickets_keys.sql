@@ -1,0 +1,1 @@
+{{ export_changed_days('shaped_tickets') }}

@@ -1,0 +1,13 @@
+sources:
+  - name: settings
+    schema: "{{ target.schema }}_settings"
+    tables:
+      - name: kitchen
+        description: The `kitchen` tables and `closed_on` of kds_etl.toml. The macros in kitchen.sql read it.
+        columns:
+          - {name: location_id, data_type: varchar(256)}    # '' for the locations that have no rows of their own
+          - {name: kind, data_type: varchar(16)}            # kitchen, station, channel, job or closed
+          - {name: name, data_type: varchar(1024)}
+          - {name: station, data_type: varchar(1024)}
+          - {name: is_expo, data_type: boolean}
+          - {name: target_seconds, data_type: integer}

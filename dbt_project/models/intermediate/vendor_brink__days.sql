@@ -1,0 +1,1 @@
+{{ pulled_days('brink_pos', 'GetOrders') }}

@@ -1,0 +1,50 @@
+with vendors as (
+    {{ all_vendors('shifts') }}
+),
+
+titles as (
+    select
+        titles.location_id,
+        titles.job_title,
+        case
+            when count(jobs.name) > 0
+                then coalesce(bool_or(
+                    lower(titles.job_title) = lower(jobs.name)
+                    or lower(left(titles.job_title, length(jobs.name) - 1)) || '*' = lower(jobs.name)
+                ), false)
+        end as is_kitchen
+    from (select distinct location_id, coalesce(job_title, '') as job_title from vendors) as titles
+    {{ join_kitchen('titles.location_id') }}
+    {{ join_kitchen_setting('job', 'jobs', 'true') }}
+    group by titles.location_id, titles.job_title
+),
+
+timed as (
+    select
+        vendors.*,
+        {{ seconds_between('vendors.clocked_in_at', 'vendors.clocked_out_at') }} as seconds,
+        {{ local_time('vendors.clocked_out_at') }} as clocked_out_at_local,
+        coalesce(calendar_location.day_start_minutes, calendar_tenant.day_start_minutes) as day_start_minutes
+    from vendors
+    {{ join_calendar('vendors.location_id') }}
+)
+
+select
+    timed.source_type,
+    timed.location_id,
+    timed.service_date,
+    timed.shift_id,
+    timed.job_title,
+    titles.is_kitchen,
+    timed.clocked_in_at,
+    timed.clocked_out_at,
+    timed.is_auto_clock_out,
+    timed.seconds is not null and timed.seconds <= 16 * 3600 and not coalesce(
+        timed.is_auto_clock_out,
+        -- Where an export does not say, the POS still ends forgotten shifts just as the day turns.
+        extract(hour from timed.clocked_out_at_local) * 60 + extract(minute from timed.clocked_out_at_local)
+        = timed.day_start_minutes
+    ) as is_end_known,
+    timed.payable_hours
+from timed
+inner join titles on timed.location_id = titles.location_id and coalesce(timed.job_title, '') = titles.job_title
