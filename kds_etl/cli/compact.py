@@ -12,7 +12,7 @@ from kds_etl.cli.options import any_tenant_option, open_workspace
 )
 @click.option("--keep-runs-days", type=click.IntRange(1), help="Delete finished Dagster runs older than this.")
 def compact(tenant_id: str | None, after_days: int | None, keep_runs_days: int | None) -> None:
-    """Pack the small files of closed days, and prune old Dagster runs if asked to."""
+    """Pack the small files of closed days, and apply the rest of [retention]."""
     from kds_etl.orchestration.instance import open_instance
     from kds_etl.orchestration.retention import apply_retention
     from kds_etl.sources.registry import REGISTRY

@@ -1,5 +1,6 @@
 """The `dismiss` command."""
 
+from itertools import chain
 from typing import TYPE_CHECKING
 
 import click
@@ -14,7 +15,8 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument(
-    "kind", type=click.Choice(["incomplete", "raw_lost", "moved", "unowned", "shared_keys"], case_sensitive=False)
+    "kind",
+    type=click.Choice(["incomplete", "missing", "raw_lost", "moved", "unowned", "shared_keys"], case_sensitive=False),
 )
 @click.option("--tenant", "tenant_id", required=True, callback=checked_tenant_id, help="The tenant that it is about.")
 @click.option("--date", "dates", type=Dates(), help="Only the problems of these business dates.")
@@ -26,18 +28,18 @@ def dismiss(kind: str, tenant_id: str, dates: "list[date] | None") -> None:
 
     workspace, days, count = open_workspace(), tuple(map(str, dates)) if dates else "", 0
     for adapter in REGISTRY:
-        chosen = [
-            problem
+        chosen = {
+            problem: subjects
             for row in source_status(workspace, adapter)
             for problem in row.problems
-            if problem.kind == kind
-            and tenant_id == (row.tenant_id or problem.subject)
-            and problem.subject.startswith(days)
-        ]
+            if problem.kind == kind and tenant_id == (row.tenant_id or problem.subject)
+            if (subjects := [subject for subject in problem.parts or [problem.subject] if subject.startswith(days)])
+        }
         if chosen:
-            dismiss_problems(workspace, adapter.source_type, tenant_id, chosen)
-        for problem in chosen:
-            click.echo(printable(f"Dismissed for {adapter.source_type}: {problem.message.splitlines()[0]}"))
+            dismiss_problems(workspace, adapter.source_type, tenant_id, kind, chain.from_iterable(chosen.values()))
+        for problem, subjects in chosen.items():
+            part = f"{len(subjects):,} of these. " if len(subjects) < len(problem.parts) else ""
+            click.echo(printable(f"Dismissed for {adapter.source_type}: {part}{problem.message.splitlines()[0]}"))
         count += len(chosen)
     if not count:
         raise UsageError(f"`kds-etl status` shows no such problem of {tenant_id}.")

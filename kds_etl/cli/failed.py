@@ -60,7 +60,7 @@ def show(package_id: str) -> None:
 
 @failed.command()
 @click.argument("package_id", metavar="[ID]", required=False)
-@click.option("--replace", is_flag=True, help="Load a held export in place of the earlier ones that it overlaps.")
+@click.option("--replace", is_flag=True, help="Load a held export or reply in place of what it would take away.")
 @click.option("--add", is_flag=True, help="Load a held export beside the earlier ones. Rows in both count once.")
 def replay(package_id: str | None, replace: bool, add: bool) -> None:
     """Try everything again, or one package, and run what succeeds through to the end."""

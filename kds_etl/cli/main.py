@@ -19,6 +19,7 @@ from kds_etl.cli import (
     doctor,
     export,
     failed,
+    forget,
     init,
     query,
     rebuild,
@@ -73,6 +74,7 @@ for command in (
     withdraw.withdraw,
     doctor.doctor,
     compact.compact,
+    forget.forget,
     remove_tenant.remove_tenant,
 ):
     cli.add_command(command)

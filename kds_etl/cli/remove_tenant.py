@@ -15,13 +15,13 @@ def remove_tenant(tenant_id: str, confirm: str | None) -> None:
     from kds_etl.operations import removal
     from kds_etl.orchestration.instance import open_instance
     from kds_etl.orchestration.retention import delete_runs
-    from kds_etl.sources.registry import ALL_SOURCE_TYPES
+    from kds_etl.sources.registry import REGISTRY
 
     workspace = open_workspace()
     question = f"This deletes all of {tenant_id}'s data, raw included, and cannot be undone. Type its id to go on"
     if (click.prompt(question, err=True) if confirm is None else confirm) != tenant_id:
         raise UsageError(f"That is not {tenant_id!r}, so nothing was removed.")
-    sources, removed = ALL_SOURCE_TYPES, 0
+    sources, removed = REGISTRY.source_types, 0
     for part in removal.remove_tenant(workspace, tenant_id, sources):
         click.echo(f"Removed {part}")
         removed += 1

@@ -14,7 +14,7 @@ def rename_tenant(old_id: str, new_id: str) -> None:
     from kds_etl.cli.progress import Progress
     from kds_etl.operations import removal, tenant_rename
     from kds_etl.pipeline.recovery.start import write_first_journals
-    from kds_etl.sources.registry import ALL_SOURCE_TYPES, REGISTRY
+    from kds_etl.sources.registry import REGISTRY
     from kds_etl.sources.synthetic_kds.feed import move_history
 
     workspace = open_workspace()
@@ -35,7 +35,7 @@ def rename_tenant(old_id: str, new_id: str) -> None:
             launcher.finish_pending(adapter, {new.id})
     if launcher.failures:
         progress.error(f"The data of {old_id} is kept until {new.id} has loaded. Then run this again.")
-    elif list(removal.remove_tenant(workspace, old_id, ALL_SOURCE_TYPES)) or moved:
+    elif list(removal.remove_tenant(workspace, old_id, REGISTRY.source_types)) or moved:
         click.echo(f"{old_id} is now {new.id}.")
     else:
         click.echo(f"Nothing is stored for {old_id}.")

@@ -16,9 +16,12 @@ from kds_etl.errors import KdsEtlError, UsageError
 @click.option(
     "--date", "dates", type=Dates(), help="Only these business dates. A source that is pulled is pulled again."
 )
+@click.option("--location", "locations", multiple=True, help="Pull only this location. It may be given again.")
 @click.option("--reset", is_flag=True, help="Rebuild the partitions from raw, without calling the source.")
 @click.option("--follow", is_flag=True, help="Keep running, and load input as it arrives, until SIGTERM or Ctrl-C.")
-def run(source: str, tenant_id: str | None, dates: list[date] | None, reset: bool, follow: bool) -> None:
+def run(
+    source: str, tenant_id: str | None, dates: list[date] | None, locations: tuple[str, ...], reset: bool, follow: bool
+) -> None:
     """Take in what waits, and finish every pending partition."""
     if not follow:
         # More objects than the imports and a run make, so that a short run never stops to collect.
@@ -31,6 +34,13 @@ def run(source: str, tenant_id: str | None, dates: list[date] | None, reset: boo
     tenants = tenants_using(workspace, source, tenant_id)
     if follow and (dates or reset or not adapter.intake):
         raise UsageError("--follow is for sources whose input arrives by itself, and takes no --date or --reset.")
+    if locations:
+        known = {key for tenant in tenants for key in adapter.pulled_locations(tenant)}
+        if reset or not known:
+            raise UsageError("--location is for sources that are pulled by location, and takes no --reset.")
+        if unknown := sorted(set(locations) - known):
+            raise UsageError(f"{source} has no location {unknown[0]!r}. Its locations are: {', '.join(sorted(known))}")
+        tenants = [tenant for tenant in tenants if set(locations) & set(adapter.pulled_locations(tenant))]
 
     from kds_etl.cli.progress import Progress
     from kds_etl.ledger.records import Partition
@@ -66,7 +76,7 @@ def run(source: str, tenant_id: str | None, dates: list[date] | None, reset: boo
                 chosen += [
                     Partition(source, tenant.id, day) for day in dates or adapter.default_dates(workspace, tenant)
                 ]
-        failed = launcher.run_all(adapter, chosen, pull=not reset, reset=reset)
+        failed = launcher.run_all(adapter, chosen, pull=not reset, reset=reset, locations=locations)
         # Asking Redshift wakes it, which an idle run from cron must not do.
         launcher.finish_pending(adapter, tenant_ids, dates, failed, Depth.REDSHIFT if tenant_id else Depth.FILES)
     if not launcher.failures and (error_text := workspace.project(tenants[0].engine).error):

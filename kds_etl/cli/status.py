@@ -40,13 +40,17 @@ def status(tenant_id: str | None, as_json: bool, notify: bool, forget_silent: bo
     rows = [row for row in all_status(workspace, adapters) if not tenant or row.tenant_id in (None, tenant.id)]
     unsent = [error for adapter in adapters if notify and (error := webhook.notify(workspace, adapter))]
     if as_json:
-        print_json(asdict(row) | {"needs_attention": bool(row.problems)} for row in rows)
+        print_json(asdict(row, dict_factory=_without_parts) | {"needs_attention": bool(row.problems)} for row in rows)
     else:
         _show(rows)
     if unsent:
         raise KdsEtlError(unsent[0])
     if any(row.problems for row in rows):
         raise SystemExit(1)
+
+
+def _without_parts(fields: list[tuple[str, object]]) -> dict[str, object]:
+    return {name: value for name, value in fields if name != "parts"}
 
 
 def _show(rows: list["Status"]) -> None:

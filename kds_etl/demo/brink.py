@@ -26,6 +26,7 @@ _NAMES = {
     soap.ITEMS: ("Item", {item.id: item.name for item in MENU}),
     soap.QUEUES: ("KitchenQueue", {station.id: station.name for station in STATIONS}),
 }
+_METHODS = {method.name: method for method in (soap.ORDERS, soap.BUMPS, *_NAMES)}
 
 
 def location_variable(kitchen: Kitchen) -> str:
@@ -41,7 +42,7 @@ def serving(kitchens: list[Kitchen]) -> Iterator[str]:
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self) -> None:
             request = self.rfile.read(int(self.headers["Content-Length"])).decode()
-            operation = soap.OPERATIONS[self.headers["SOAPAction"].strip('"').rpartition("/")[2]]
+            operation = _METHODS[self.headers["SOAPAction"].strip('"').rpartition("/")[2]]
             is_known = self.headers["AccessToken"] == tokens[ACCESS_VARIABLE]
             reply = _reply(operation, by_token.get(self.headers["LocationToken"]) if is_known else None, request)
             self.send_response(200)
@@ -64,7 +65,7 @@ def serving(kitchens: list[Kitchen]) -> Iterator[str]:
                 del os.environ[name]
 
 
-def _reply(operation: soap.Operation, kitchen: Kitchen | None, request: str) -> bytes:
+def _reply(operation: soap.Method, kitchen: Kitchen | None, request: str) -> bytes:
     result = _elements(Message="Access denied.", ResultCode=4)
     if kitchen:
         day = re.search(r"<BusinessDate>([\d-]+)", request)
@@ -77,7 +78,7 @@ def _reply(operation: soap.Operation, kitchen: Kitchen | None, request: str) -> 
     return f'<s:Envelope xmlns:s="{soap.ENVELOPE}"><s:Body>{body}</s:Body></s:Envelope>'.encode()
 
 
-def _records(operation: soap.Operation, orders: list[Order]) -> Iterable[str]:
+def _records(operation: soap.Method, orders: list[Order]) -> Iterable[str]:
     if operation == soap.ORDERS:
         return map(_order, orders)
     if operation == soap.BUMPS:

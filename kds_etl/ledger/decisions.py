@@ -18,6 +18,12 @@ class Decisions:
         with self._engine.connect() as connection:
             return [Decision(row.kind, row.key, row.value) for row in connection.execute(query)]
 
+    def of_kind(self, kind: str, tenant_id: str | None) -> list[Decision]:
+        """Of any source, and with None of any tenant."""
+        query = sa.select(decisions).filter_by(kind=kind, **({"tenant_id": tenant_id} if tenant_id else {}))
+        with self._engine.connect() as connection:
+            return [Decision(row.kind, row.key, row.value) for row in connection.execute(query)]
+
     def add(self, source_type: str, tenant_id: str, made: Sequence[Decision]) -> None:
         """A later decision of one kind and key replaces the earlier."""
         if not made:

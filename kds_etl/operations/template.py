@@ -10,6 +10,7 @@ import kds_etl
 from kds_etl.errors import UsageError
 from kds_etl.ledger.records import utc_now
 from kds_etl.settings.loading import SETTINGS_FILE
+from kds_etl.sources.registry import REGISTRY
 
 # What each file was when we wrote it, which tells an upgrade whether someone has edited it since.
 _RECORD = ".kds_etl_files.json"
@@ -22,7 +23,7 @@ def template_root() -> Path:
 
 
 def create_workspace(folder: Path) -> None:
-    files = _shipped_files()
+    files = {name: path.read_bytes() for name, path in _shipped_files(folder).items()}
     if (folder / SETTINGS_FILE).exists():
         raise UsageError(f"{folder} is a workspace already. `kds-etl init --upgrade` refreshes its files.")
     if taken := [name for name, content in files.items() if _read(folder / name) not in (None, content)]:
@@ -43,7 +44,8 @@ def upgrade_workspace(folder: Path) -> dict[str, str]:
     if not (folder / SETTINGS_FILE).exists():
         raise UsageError(f"{folder} is not a workspace: it has no {SETTINGS_FILE}.")
     record: dict[str, str] = json.loads(_read(folder / _RECORD) or "{}")
-    files, outcomes = _shipped_files(), {}
+    origins, outcomes = _shipped_files(folder), {}
+    files = {name: path.read_bytes() for name, path in origins.items()}
     names = sorted(files.keys() | record.keys())
     edited = {name for name in names if _is_edited(name, _read(folder / name), files.get(name), record)}
     for name in names:
@@ -54,7 +56,7 @@ def upgrade_workspace(folder: Path) -> dict[str, str]:
             outcomes[name] = f"left alone, since {min(partners)} is"
             continue
         if name in edited:
-            shipped = f"compare it with {template_root() / name}" if ours else "this release no longer has it"
+            shipped = f"compare it with {origins[name]}" if ours else "this release no longer has it"
             outcomes[name] = f"{'edited' if theirs is not None else 'removed'} here, so left alone; {shipped}"
             continue
         if theirs != ours:
@@ -70,11 +72,19 @@ def _is_edited(name: str, theirs: bytes | None, ours: bytes | None, record: dict
     return theirs != ours and _digest(theirs) != record.get(name, "") and (theirs is not None or "/" in name)
 
 
-def _shipped_files() -> dict[str, bytes]:
+def _shipped_files(folder: Path) -> dict[str, Path]:
+    """Ours, and the models of the workspace's plug-ins, by their places in the workspace."""
     root = template_root()
-    paths = [root / "dagster.yaml", root / "workspace.yaml", *(root / "dbt_project").rglob("*.*")]
-    named = {path.relative_to(root).as_posix(): path for path in sorted(paths) if path.is_file()}
-    return {n: path.read_bytes() for n, path in named.items() if not re.match(r"dbt_project/(target/|logs/|\.user)", n)}
+    named = {name: root / name for name in ("dagster.yaml", "workspace.yaml")}
+    plugins = {f"dbt_project/models/{each.source_type}": each.models for each in REGISTRY.at(folder.resolve())}
+    for place, origin in ({"dbt_project": root / "dbt_project"} | plugins).items():
+        if origin:
+            named |= {f"{place}/{path.relative_to(origin).as_posix()}": path for path in sorted(origin.rglob("*.*"))}
+    return {
+        n: path
+        for n, path in named.items()
+        if path.is_file() and not re.match(r"dbt_project/(target/|logs/|\.user)", n)
+    }
 
 
 def _read(path: Path) -> bytes | None:

@@ -23,6 +23,7 @@ from kds_etl.sources.registry import REGISTRY
 
 
 def build_definitions(root: Path, registry: Registry) -> dg.Definitions:
+    registry = registry.at(root)
     workspace = registry.open(root)
     tables = TableAssets(workspace.project(), [tenant.engine for tenant in workspace.settings.tenants.values()])
     assets: list[dg.AssetsDefinition | dg.AssetSpec] = [*unscheduled_specs(tables, {a.source_type for a in registry})]

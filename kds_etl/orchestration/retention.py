@@ -9,6 +9,7 @@ import dagster as dg
 
 from kds_etl.errors import KdsEtlError
 from kds_etl.operations.compaction import clear_delta_versions, compact, note_retention
+from kds_etl.operations.personal_data import strip_old_fields
 from kds_etl.orchestration.exports import EXPORT
 from kds_etl.orchestration.liveness import SOURCE_TAG
 from kds_etl.orchestration.partitions import PARTITION_TAGS, STAGES_TAG, TENANT_TAG
@@ -39,6 +40,14 @@ def apply_retention(
     for tenant in [tenant_id] if tenant_id else workspace.settings.tenants:
         try:
             for adapter in registry:
+                if policy.keep_personal_days:
+                    own = workspace.settings.tenant(tenant)
+                    stripped = strip_old_fields(workspace, adapter, own, policy.keep_personal_days)
+                    if stripped.changed:
+                        say(f"{tenant}: stripped personal fields from {counted(stripped.changed, 'file')}.")
+                    errors += [
+                        f"{url} cannot be opened, so it keeps its personal fields." for url in stripped.unreached
+                    ]
                 for packed in compact(workspace, adapter.source_type, tenant, policy.compact_after_days):
                     files, folders = files + packed.files, folders + 1
             cleared += clear_delta_versions(workspace, tenant, policy.keep_delta_hours)

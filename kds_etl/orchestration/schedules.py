@@ -86,7 +86,7 @@ class SourceSchedules:
             if timing not in self._in_settings(workspace):
                 return dg.SkipReason("The settings have changed or dropped this schedule.")
             requests = self._requests(workspace, context.instance, timing, context.scheduled_execution_time)
-            return requests or dg.SkipReason("Its dates are queued or before first_business_date, or it keeps failing.")
+            return requests or dg.SkipReason("Nothing is due, its dates are queued already, or it keeps failing.")
 
         return schedule
 
@@ -106,7 +106,7 @@ class SourceSchedules:
         # A rare pull is never skipped, since nothing would make up for it.
         if pull.apart <= _FREQUENT and is_backing_off(instance, lane(Partition(source_type, tenant.id, at.date()))):
             return requests
-        for day in pull.dates(tenant, at):
+        for day in (*pull.dates(tenant, at), *pull.due(workspace, tenant, at)):
             partition = Partition(source_type, tenant.id, day)
             key = partition_key(partition)
             tags = run_tags(Trigger.SCHEDULE, timing.name, pull=True) | {LANE_TAG: lane(partition)}

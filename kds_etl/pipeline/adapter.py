@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 from enum import StrEnum
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
 
@@ -55,6 +56,8 @@ class StageContext:
     recompute: bool = False
     arrivals: Sequence[Arrival] = ()
     raw_batches: Sequence[RawBatch] = ()
+    # The only ones to pull, if any are given.
+    locations: Collection[str] = ()
 
     @property
     def lake(self) -> Lake:
@@ -102,6 +105,8 @@ class StageResult:
     warnings: list[str] = field(default_factory=list)
     # Parts that failed while the rest loaded. The later stages go on, and the run then ends as failed.
     errors: list[str] = field(default_factory=list)
+    # Those of an earlier batch that this one did not try to mend. They stay a problem, and do not fail this run.
+    earlier_errors: list[str] = field(default_factory=list)
     details: dict[str, Any] = field(default_factory=dict)
     # From extract_raw alone: the objects of the new raw batch, and roughly its rows. Without files, nothing follows.
     raw_files: list[str] = field(default_factory=list)
@@ -158,9 +163,11 @@ class PullSchedule:
     name: str
     cron: str
     description: str
-    dates: Callable[[Tenant, datetime], Sequence[date]]
+    dates: Callable[[Tenant, datetime], Sequence[date]] = lambda tenant, now: ()
     # The longest time between two ticks. A day has 25 hours when the clocks go back.
     apart: timedelta = timedelta(hours=25)
+    # Further dates, which depend on what has been pulled.
+    due: Callable[[Workspace, Tenant, datetime], Sequence[date]] = lambda workspace, tenant, now: ()
 
 
 @dataclass(frozen=True)
@@ -180,6 +187,8 @@ class Problem:
     message: str
     # What exactly it is about, if it is one that a person may dismiss.
     subject: str = ""
+    # In its place, subjects that can be dismissed one by one. Whoever reports the problem leaves those out.
+    parts: tuple[str, ...] = ()
 
 
 # Loads the tenant's input that waits, and returns whether it got to the end of the queue.
@@ -201,6 +210,7 @@ class Audit:
     run: Callable[[Workspace, Tenant, CatchUp], AuditResult]
 
 
+BeforeRewrite = Callable[[Workspace, str, bytes], None]
 StageFunction = Callable[[StageContext], StageResult]
 
 
@@ -223,6 +233,8 @@ class Adapter:
     audit: Callable[[Tenant], Audit | None] = lambda tenant: None
     # The dates that `kds-etl run` pulls when it is given none.
     default_dates: Callable[[Workspace, Tenant], list[date]] = lambda workspace, tenant: []
+    # Those that `kds-etl run --location` may name.
+    pulled_locations: Callable[[Tenant], Sequence[str]] = lambda tenant: ()
     schedules: Callable[[Tenant], Sequence[PullSchedule]] = lambda tenant: ()
     # Whatever decides the normalized rows, besides the tenant's calendar and the staging declarations.
     # When it changes, the tenant is reprocessed from raw.
@@ -247,6 +259,16 @@ class Adapter:
     preview: Callable[[Workspace, FailedPackage], list[str]] = lambda workspace, package: []
     # A ticket's curated row and the raw input behind it. Empty if the ticket is not this source's.
     trace: Callable[[Ticket], Iterable[TraceStep]] = lambda ticket: ()
+    # The fields of its raw input that are about people: JSON keys, XML elements or columns. Retention empties them.
+    personal_fields: Sequence[str] = ()
+    # Given a raw object's key, some fields and its bytes, blanks those fields. The default knows JSON and XML.
+    strip_fields: Callable[[str, Collection[str], bytes], bytes] | None = None
+    # Told of a raw object's key and bytes before names are taken out of it.
+    before_rewrite: BeforeRewrite | None = None
+    # The headers and the like by which its input is read, which must never be blanked.
+    vocabulary: Callable[[Workspace], Iterable[str]] = lambda workspace: ()
+    # The folder of its dbt models, if it is a plug-in. `kds-etl init --upgrade` copies them into the workspace.
+    models: Path | None = None
 
     def __post_init__(self) -> None:
         if list(self.stages) != list(Stage):

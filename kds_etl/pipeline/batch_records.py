@@ -35,8 +35,8 @@ def record_success(adapter: Adapter, context: StageContext, result: StageResult)
         state.stamp = state.stamps.get(state.source_type, Stamp())
         state.file = None
     backoff.record_warnings(state, stage, result.warnings)
-    if result.errors:
-        backoff.record_failure(state, stage, batch.business_date, "\n".join(result.errors), is_incomplete=True)
+    if errors := [*result.errors, *result.earlier_errors]:
+        backoff.record_failure(state, stage, batch.business_date, "\n".join(errors), is_incomplete=True)
     else:
         backoff.clear_failures(state, stage, [batch.business_date])
     covers: Literal["all", "partial"] | None = None

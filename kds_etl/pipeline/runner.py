@@ -13,6 +13,7 @@ from kds_etl.pipeline.adapter import PIECE_SIZE, Adapter, StageContext, StageFun
 from kds_etl.pipeline.batch_records import record_failure, record_success
 from kds_etl.pipeline.executor.transaction import CuratedExecutor
 from kds_etl.pipeline.intake import inbox
+from kds_etl.pipeline.personal.forgotten import blank_on_arrival
 from kds_etl.pipeline.recovery import backoff, lost_raw
 from kds_etl.pipeline.recovery.actions import Redo
 from kds_etl.pipeline.recovery.apply import apply
@@ -43,6 +44,8 @@ class RunRequest:
     reset: bool = False
     # Also take the work that waits on earlier dates.
     older_days: bool = False
+    # Pull only these, if any are given.
+    locations: tuple[str, ...] = ()
 
 
 @dataclass
@@ -202,11 +205,13 @@ class PartitionRun:
             recompute=request.recompute or request.reset,
             arrivals=arrivals,
             raw_batches=raw_batches,
+            locations=request.locations,
         )
         try:
             if stage in (Stage.NORMALIZE_LOAD, Stage.LOAD_TO_STAGING):
                 packs.unpack(context.lake, layout.normalized_day(*self._scope, day))
             result = (work or self.adapter.stages[stage])(context)
+            blank_on_arrival(self.workspace, self._tenant.id, result.raw_files, self.adapter.before_rewrite)
             batch = record_success(self.adapter, context, result)
         except BaseException as error:
             may_lack_raw = stage == Stage.NORMALIZE_LOAD and not work and isinstance(error, FileNotFoundError)

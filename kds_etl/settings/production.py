@@ -74,4 +74,8 @@ class Retention(Section):
     # Unset, every run is kept.
     keep_runs_days: int | None = Field(default=None, ge=1)
     keep_delta_hours: int = Field(default=24, ge=1, le=87_600)
+    # Unset, raw keeps names for ever.
+    keep_personal_days: int | None = Field(default=None, ge=1)
+    # Besides those that each source knows of.
+    personal_fields: tuple[str, ...] = ()
     daily: bool = True

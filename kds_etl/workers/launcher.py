@@ -142,10 +142,16 @@ class Launcher:
         return set().union(*failed, *(self.run_all(adapter, own) for own in by_tenant.values()))
 
     def run_all(
-        self, adapter: Adapter, partitions: Sequence[Partition], *, pull: bool = False, reset: bool = False
+        self,
+        adapter: Adapter,
+        partitions: Sequence[Partition],
+        *,
+        pull: bool = False,
+        reset: bool = False,
+        locations: tuple[str, ...] = (),
     ) -> set[Partition]:
         """Returns those that failed."""
-        request, failed = RunRequest(self._trigger, user_name(), pull=pull, reset=reset), set()
+        request, failed = RunRequest(self._trigger, user_name(), pull=pull, reset=reset, locations=locations), set()
         for partition in partitions:
             check_business_date(self._workspace, partition.business_date)
             self.expect_work()

@@ -1,11 +1,12 @@
 import json
 import os
 import threading
+from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from tests.support.changes import ticket
+from tests.support.changes import postgres, ticket
 from tests.support.processes import free_port
 from tests.support.site import tenant
 
@@ -83,3 +84,28 @@ def test_the_sensor_notifies_and_leaves_a_heartbeat(new_site, hook):
                 sensor(context)
     assert hook.events() == [("problem", "acme", "late")]
     assert "daemon is running" in site.cli("status", status=1).out
+
+
+def test_a_late_station_is_told_once_as_it_begins_and_once_as_it_ends(new_site, hook):
+    def tickets(keys, fired, bumped=None):
+        now = datetime.now(UTC)
+        at = {
+            name: ago and str(now - timedelta(minutes=ago))
+            for name, ago in (("fired_at", fired), ("bumped_at", bumped))
+        }
+        return [ticket("u", key, key + 100 * bool(bumped), station_id=1, **at) for key in keys]
+
+    site = new_site(tenant().replace("\n", "\nkitchen_alerts = true\n", 1))
+    station = postgres("c", 1, 1, table="stations", name="Grill", target_seconds=300)
+    steps = [[station, *tickets([1, 2], 9)], tickets([3], 9), tickets([4, 5, 6, 7], 3, 1), tickets(range(8, 20), 3, 1)]
+    told = []
+    for messages in steps:
+        site.send(messages)
+        site.run()
+        site.cli("status", "--notify")
+        told.append(len(hook.bodies))
+    assert told == [0, 1, 1, 2]
+    assert [event["message"] for body in hook.bodies for event in body["events"]] == [
+        "Grill at 7 is running late: 3 of its last 3 tickets are over their target.",
+        "Grill at 7 is no longer running late.",
+    ]

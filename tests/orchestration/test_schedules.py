@@ -13,6 +13,7 @@ def loaded(new_site):
     with serving() as brink, dg.instance_for_test() as instance:
         settings = brink.settings("a-b") + brink.settings("a_b", extra="poll_minutes = 0\nnightly_days = 0")
         settings += brink.settings("kiwi", extra="nightly_days = 3", timezone="Pacific/Auckland")
+        settings = settings.replace("[tenants.kiwi]\n", '[tenants.kiwi]\nreport = "reports/{date}.html"\n')
         site = new_site(settings + '[tenants.kiwi.locations.8]\ntimezone = "Australia/Perth"\n')
         site.definitions, site.brink = build_definitions(site.root, site.registry), brink
         site.instance = instance
@@ -42,9 +43,18 @@ def keys(requests):
 def test_each_tenant_has_running_schedules_in_its_own_zone(site):
     schedules = [schedule for schedule in site.definitions.schedules if schedule.job_name == "brink_pos"]
     assert [(s.cron_schedule, s.execution_timezone) for s in schedules] == [
-        (cron, zone) for zone in ("America/Chicago", "Pacific/Auckland") for cron in ("*/15 * * * *", "0 5 * * *")
+        (cron, zone)
+        for zone in ("America/Chicago", "Pacific/Auckland")
+        for cron in ("*/15 * * * *", "0 5 * * *", "35 * * * *")
     ]
     assert {s.default_status for s in schedules} == {dg.DefaultScheduleStatus.RUNNING}
+
+
+def test_the_morning_report_ends_with_yesterday(site):
+    assert site.definitions.resolve_schedule_def("report_kiwi_morning").cron_schedule == "0 7 * * *"
+    site.definitions.resolve_job_def("report_kiwi").execute_in_process()
+    yesterday = site.workspace.settings.tenant("kiwi").service_date_at(datetime.now(UTC)) - timedelta(days=1)
+    assert f"to {yesterday:%a} {yesterday.day} " in (site.root / f"reports/{yesterday}.html").read_text()
 
 
 def test_today_is_the_trading_day_of_each_location(site):

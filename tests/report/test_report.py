@@ -119,8 +119,9 @@ def test_it_names_the_kitchens_the_station_and_the_local_hour_at_fault(acme):
     assert f"{MARKUP}, 18:00 to 19:00: median 1:40" in acme.xpath("//svg//@aria-label")
 
 
-def test_sales_are_compared_by_trading_day_and_set_beside_order_times(acme):
-    assert table(acme, "sales") == [[MARKUP, "40", "340.00", "170 +100%", "\N{EN DASH}", "10:00 300/hour"]]
+def test_sales_are_compared_on_the_days_that_both_weeks_have_and_set_beside_order_times(acme):
+    [row] = table(acme, "sales")
+    assert row == [f"{MARKUP} lacks 5 days", "40", "340.00", "170 +253% on 1 day", "\N{EN DASH}", "10:00 300/hour"]
 
 
 def figures_on(today, site, tenant_id="acme", period=None):
@@ -137,7 +138,7 @@ def test_a_day_without_sales_in_an_hour_counts_in_that_hours_mean(site):
 def test_a_day_that_is_not_over_lowers_no_mean_and_raises_no_alarm(site):
     today = date(2026, 3, 3)
     [shop] = figures_on(today, site, "shop").locations
-    assert (shop.sales.net, shop.sales.per_day, shop.sales_before.per_day) == (340, 40, None)
+    assert (shop.sales.net, shop.sales.per_day, shop.sales.change) == (340, 40, None)
     assert shop.trade_by_hour[17].net_per_hour == 20
     for tenant_id, open_or_silent in (("exports", "D"), ("acme", "8")):
         flagged = needing_attention(figures_on(today, site, tenant_id, Period(today, today)))

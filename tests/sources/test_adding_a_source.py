@@ -1,6 +1,7 @@
-"""Runs the example in the docs, which also shows that the framework needs to know no source."""
+"""A source with stages of its own, which also shows that the framework needs to know no source."""
 
 import re
+import shutil
 from datetime import date, datetime
 from pathlib import Path
 
@@ -10,19 +11,17 @@ import kds_etl
 from kds_etl.identity import SourceType, Stage
 from kds_etl.orchestration.definitions import build_definitions
 from kds_etl.pipeline.registry import Registry
+from tests.sources.door_counter.adapter import DOOR_COUNTER
 
 PACKAGE = Path(kds_etl.__file__).parent
 
 
-def test_the_documented_adapter_runs_alone_from_its_schedule_to_published_files(new_site):
-    page = (PACKAGE.parent / "docs/adding-a-source.md").read_text()
-    files = dict(re.findall(r"^`(\S+)`:\n\n```\w+\n(.*?)^```", page, re.DOTALL | re.MULTILINE))
-    module = {"__name__": "door_counter"}
-    exec(files.pop("kds_etl/sources/door_counter/adapter.py"), module)
-    site = new_site('[tenants.acme]\ntimezone = "UTC"\n' + files.pop("kds_etl.toml"), Registry(module["DOOR_COUNTER"]))
-    for name, content in (files | {"doors/2026-03-03.json": '{"101": 412, "102": 7}'}).items():
-        (site.root / name).parent.mkdir(exist_ok=True)
-        (site.root / name).write_text(content)
+def test_it_runs_alone_from_its_schedule_to_published_files(new_site):
+    settings = '[tenants.acme]\ntimezone = "UTC"\ndoor_counter.folder = "doors"\n'
+    site = new_site(settings, Registry(DOOR_COUNTER))
+    shutil.copytree(Path(__file__).with_name("door_counter") / "models", site.root / "dbt_project/models/door_counter")
+    (site.root / "doors").mkdir()
+    (site.root / "doors/2026-03-03.json").write_text('{"101": 412, "102": 7}')
 
     repository = build_definitions(site.root, site.registry).get_repository_def()
     with dg.instance_for_test() as instance, dg.partition_loading_context(dynamic_partitions_store=instance):

@@ -12,7 +12,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from kds_etl.ledger.records import Partition
-from kds_etl.sources.brink_pos import client
+from kds_etl.pipeline.pulls import calls
 from tests.support.site import tenant
 
 DAY = date(2026, 3, 3)
@@ -128,7 +128,7 @@ def serving():
         patch.setenv("BRINK_ACCESS", ACCESS)
         for location in range(20):
             patch.setenv(f"BRINK_{location}", f"location-token-{location}")
-        patch.setattr(client, "BACK_OFF_SECONDS", (0.01, 0.02))
+        patch.setattr(calls, "BACK_OFF_SECONDS", (0.01, 0.02))
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         try:
             yield server

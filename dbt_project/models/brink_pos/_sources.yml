@@ -1,7 +1,4 @@
 # The adapter fills these tables, and the models of the same names describe their columns.
-#
-# Table meta: superseded_by (the operation whose later reply drops the rows); counted (false if its rows are parts of
-# a record, which reconciliation counts once).
 sources:
   - name: brink_pos
     description: Brink's replies as rows. A later pull of a location's day supersedes the earlier ones.
@@ -15,8 +12,6 @@ sources:
     tables:
       - name: pulls
         description: One row per reply that was read, which is how an emptied day is known.
-        config:
-          meta: {counted: false}
         columns:
           - {name: operation, data_type: varchar(64)}
 
@@ -29,8 +24,6 @@ sources:
 
       - name: orders
         description: From GetOrders.
-        config:
-          meta: {superseded_by: GetOrders}
         columns:
           - {name: order_id, data_type: varchar(256)}
           - {name: order_number, data_type: varchar(256)}
@@ -51,8 +44,6 @@ sources:
 
       - name: order_items
         description: From GetOrders.
-        config:
-          meta: {superseded_by: GetOrders, counted: false}
         columns:
           - {name: order_id, data_type: varchar(256)}
           - {name: entry_id, data_type: varchar(256)}
@@ -70,8 +61,6 @@ sources:
 
       - name: order_modifiers
         description: From GetOrders.
-        config:
-          meta: {superseded_by: GetOrders, counted: false}
         columns:
           - {name: order_id, data_type: varchar(256)}
           - {name: entry_id, data_type: varchar(256)}
@@ -88,8 +77,6 @@ sources:
 
       - name: payments
         description: From GetOrders.
-        config:
-          meta: {superseded_by: GetOrders, counted: false}
         columns:
           - {name: order_id, data_type: varchar(256)}
           - {name: payment_id, data_type: varchar(256)}
@@ -100,8 +87,6 @@ sources:
 
       - name: discounts
         description: From GetOrders.
-        config:
-          meta: {superseded_by: GetOrders, counted: false}
         columns:
           - {name: order_id, data_type: varchar(256)}
           - {name: kind, data_type: varchar(16)}
@@ -112,8 +97,6 @@ sources:
 
       - name: kitchen_bumps
         description: From GetOrderBumpTimes.
-        config:
-          meta: {superseded_by: GetOrderBumpTimes}
         columns:
           - {name: order_id, data_type: varchar(256)}
           - {name: send_number, data_type: integer}

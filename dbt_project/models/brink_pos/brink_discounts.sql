@@ -1,3 +1,7 @@
+with discounts as (
+    {{ pulled_rows('brink_pos', 'discounts', 'GetOrders', dated_by=('orders', 'order_id')) }}
+)
+
 select
     discounts.location_id,
     discounts.order_id,
@@ -6,10 +10,9 @@ select
     discounts.definition_id,
     discounts.amount,
     discounts.is_live,
-    discounts.business_date as service_date,
+    discounts.service_date,
     discounts.tenant_id,
     discounts.business_date,
     discounts._etl_source_type,
     discounts._etl_batch_id
-from {{ source('brink_pos', 'discounts') }} as discounts
-{{ join_latest_pull('discounts', 'GetOrders') }}
+from discounts

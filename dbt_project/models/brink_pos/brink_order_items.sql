@@ -1,3 +1,7 @@
+with order_items as (
+    {{ pulled_rows('brink_pos', 'order_items', 'GetOrders', dated_by=('orders', 'order_id')) }}
+)
+
 select
     order_items.location_id,
     order_items.order_id,
@@ -14,10 +18,9 @@ select
     order_items.is_deleted,
     order_items.is_cleared,
     not order_items.is_voided and not order_items.is_deleted and not order_items.is_cleared as is_live,
-    order_items.business_date as service_date,
+    order_items.service_date,
     order_items.tenant_id,
     order_items.business_date,
     order_items._etl_source_type,
     order_items._etl_batch_id
-from {{ source('brink_pos', 'order_items') }} as order_items
-{{ join_latest_pull('order_items', 'GetOrders') }}
+from order_items

@@ -1,3 +1,7 @@
+with order_modifiers as (
+    {{ pulled_rows('brink_pos', 'order_modifiers', 'GetOrders', dated_by=('orders', 'order_id')) }}
+)
+
 select
     order_modifiers.location_id,
     order_modifiers.order_id,
@@ -12,10 +16,9 @@ select
     order_modifiers.gross_sales,
     order_modifiers.net_sales,
     order_modifiers.is_live,
-    order_modifiers.business_date as service_date,
+    order_modifiers.service_date,
     order_modifiers.tenant_id,
     order_modifiers.business_date,
     order_modifiers._etl_source_type,
     order_modifiers._etl_batch_id
-from {{ source('brink_pos', 'order_modifiers') }} as order_modifiers
-{{ join_latest_pull('order_modifiers', 'GetOrders') }}
+from order_modifiers

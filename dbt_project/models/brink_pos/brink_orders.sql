@@ -1,3 +1,7 @@
+with orders as (
+    {{ pulled_rows('brink_pos', 'orders', 'GetOrders', dated_by=('orders', 'order_id')) }}
+)
+
 select
     orders.location_id,
     orders.order_id,
@@ -16,10 +20,9 @@ select
     orders.subtotal,
     orders.tax,
     orders.total,
-    orders.business_date as service_date,
+    orders.service_date,
     orders.tenant_id,
     orders.business_date,
     orders._etl_source_type,
     orders._etl_batch_id
-from {{ source('brink_pos', 'orders') }} as orders
-{{ join_latest_pull('orders', 'GetOrders') }}
+from orders

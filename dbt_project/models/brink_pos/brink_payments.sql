@@ -1,3 +1,7 @@
+with payments as (
+    {{ pulled_rows('brink_pos', 'payments', 'GetOrders', dated_by=('orders', 'order_id')) }}
+)
+
 select
     payments.location_id,
     payments.order_id,
@@ -7,10 +11,9 @@ select
     payments.tip_amount,
     payments.is_deleted,
     not payments.is_deleted as is_live,
-    payments.business_date as service_date,
+    payments.service_date,
     payments.tenant_id,
     payments.business_date,
     payments._etl_source_type,
     payments._etl_batch_id
-from {{ source('brink_pos', 'payments') }} as payments
-{{ join_latest_pull('payments', 'GetOrders') }}
+from payments

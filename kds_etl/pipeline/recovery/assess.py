@@ -140,8 +140,7 @@ def _failed(failure: Failure, observed: Observed, run: str) -> Problem:
     if failure.is_incomplete:
         reset = " --reset" * (failure.step == backoff.RECONCILIATION)
         message = f"{failure.day}: {failure.error}\n`{run} --date {failure.day}{reset}` tries again."
-        # Its time is part of the subject, so that dismissing it does not hide the next failure of that day.
-        return Problem("incomplete", message, subject=f"{failure.day} {failure.step} {failure.at}")
+        return Problem("incomplete", message, subject=failure.subject)
     what = f"{failure.step} of {failure.day} failed {ago(failure.at, observed.now)}"
     if not failure.is_permanent:
         return Problem("failing", f"{what}, on attempt {failure.attempts}: {failure.error}")

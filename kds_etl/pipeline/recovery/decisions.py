@@ -42,15 +42,21 @@ def dismiss_package(workspace: Workspace, package: FailedPackage) -> None:
     decide(workspace, package.source_type, package.tenant_id or NO_TENANT, [decision])
 
 
-def dismiss_problems(workspace: Workspace, source_type: str, tenant_id: str, problems: Iterable[Problem]) -> None:
-    decide(workspace, source_type, tenant_id, [Decision(_PROBLEM, _key(problem)) for problem in problems])
+def dismiss_problems(
+    workspace: Workspace, source_type: str, tenant_id: str, kind: str, subjects: Iterable[str]
+) -> None:
+    decide(workspace, source_type, tenant_id, [Decision(_PROBLEM, f"{kind} {subject}") for subject in subjects])
+
+
+def dismissed_subjects(workspace: Workspace, source_type: str, tenant_id: str, kind: str) -> set[str]:
+    keys = (decision.key for decision in workspace.ledger.decisions.find(source_type, tenant_id, kind=_PROBLEM))
+    return {key.removeprefix(f"{kind} ") for key in keys if key.startswith(f"{kind} ")}
 
 
 def not_dismissed(workspace: Workspace, source_type: str, tenant_id: str, problems: list[Problem]) -> list[Problem]:
-    if not any(problem.subject for problem in problems):
-        return problems
-    dismissed = {decision.key for decision in workspace.ledger.decisions.find(source_type, tenant_id, kind=_PROBLEM)}
-    return [problem for problem in problems if _key(problem) not in dismissed]
+    kinds = {problem.kind for problem in problems if problem.subject}
+    dismissed = {kind: dismissed_subjects(workspace, source_type, tenant_id, kind) for kind in kinds}
+    return [problem for problem in problems if problem.subject not in dismissed.get(problem.kind, ())]
 
 
 def replay(workspace: Workspace, adapter: Adapter, package: FailedPackage) -> None:
@@ -80,7 +86,3 @@ def request_reprocessing(workspace: Workspace, adapter: Adapter, tenant: Tenant,
 def _record(workspace: Workspace, source_type: str, tenant_id: str, entry: Entry) -> None:
     with workspace.source_lock(source_type, tenant_id):
         append_entry(workspace, load_state(workspace.ledger, source_type, tenant_id), entry)
-
-
-def _key(problem: Problem) -> str:
-    return f"{problem.kind} {problem.subject}"

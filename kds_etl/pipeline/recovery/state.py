@@ -49,6 +49,11 @@ class Failure(BaseModel):
     # A fingerprint of the versions that failed.
     versions: str = ""
 
+    @property
+    def subject(self) -> str:
+        """With its time, so that dismissing it does not hide the next failure of that day."""
+        return f"{self.day} {self.step} {self.at}"
+
 
 class RunWarning(BaseModel):
     text: str

@@ -1,39 +1,32 @@
 """The brink_pos adapter."""
 
-from kds_etl.identity import IngestionMode, SourceType, Stage
-from kds_etl.pipeline.adapter import Adapter, SourceDescriptor
-from kds_etl.pipeline.curated import staging_to_curated
-from kds_etl.pipeline.publishing import curated_to_s3
-from kds_etl.settings.loading import SourceSections
-from kds_etl.sources.brink_pos.extract import extract_raw
-from kds_etl.sources.brink_pos.normalize import normalize_load, preview
-from kds_etl.sources.brink_pos.probes import probes
-from kds_etl.sources.brink_pos.schedules import default_dates, schedules
+from collections.abc import Collection
+from dataclasses import replace
+from functools import partial
+
+from kds_etl.pipeline.personal.fields import blank_fields
+from kds_etl.pipeline.personal.rewriting import rewrite
+from kds_etl.pipeline.pulls import PulledSource, pulled_adapter
+from kds_etl.pipeline.pulls.replies import RawReply
+from kds_etl.sources.brink_pos.operations import OPERATIONS, ORDERS
 from kds_etl.sources.brink_pos.settings import SOURCE, BrinkSettings
-from kds_etl.sources.brink_pos.staging import load_to_staging
 from kds_etl.sources.brink_pos.trace import trace
 
-# Raise this when a release reads the same replies differently, so that tenants are reprocessed.
-_READER_VERSION = 1
 
-BRINK_POS = Adapter(
-    descriptor=SourceDescriptor(
-        SOURCE, SourceType.BRINK_POS, IngestionMode.API_PULL, "Orders and kitchen bumps from PAR Brink POS."
-    ),
-    sections=SourceSections(SOURCE, tenant=BrinkSettings),
-    stages={
-        Stage.EXTRACT_RAW: extract_raw,
-        Stage.NORMALIZE_LOAD: normalize_load,
-        Stage.LOAD_TO_STAGING: load_to_staging,
-        Stage.STAGING_TO_CURATED: staging_to_curated,
-        Stage.CURATED_TO_S3: curated_to_s3,
-    },
-    default_dates=default_dates,
-    schedules=schedules,
-    parsing_inputs=lambda workspace, tenant: _READER_VERSION,
-    meta_keys=frozenset({"key", "counted", "superseded_by"}),
-    reads_aliases=False,
-    probes=probes,
-    preview=preview,
+def _strip_orders(key: str, fields: Collection[str], content: bytes) -> bytes:
+    """In the other replies, a Name is that of a menu item or a queue."""
+    return rewrite(content, partial(blank_fields, fields)) if RawReply.at(key).operation == ORDERS.name else content
+
+
+BRINK = PulledSource(
+    SOURCE, "Orders and kitchen bumps from PAR Brink POS.", BrinkSettings, OPERATIONS, "xml", version=2
+)
+BRINK_POS = replace(
+    pulled_adapter(BRINK),
     trace=trace,
+    personal_fields=(
+        *("Name", "Note", "Notes", "CustomerId", "CustomerMaskedAccountNumber"),
+        *("CardNumber", "CardToken", "AuthCode", "Details", "EmployeeId", "ApproverEmployeeId"),
+    ),
+    strip_fields=_strip_orders,
 )

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Callable
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from decimal import Decimal
 from typing import TYPE_CHECKING, TypeVar
 
+from kds_etl.pipeline.pulls import UnreadableError
 from kds_etl.sources.brink_pos.soap import local_name
 
 if TYPE_CHECKING:
@@ -18,10 +19,6 @@ _DECIMAL = re.compile(r"[+-]?(\d{1,11}(\.\d*)?|\.\d+)", re.ASCII)
 _TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\dT")
 _FLAGS = {"true": True, "1": True, "false": False, "0": False}
 _TYPE = "{http://www.w3.org/2001/XMLSchema-instance}type"
-
-
-class UnreadableError(Exception):
-    """Names the element and what it should hold. Never the value, which may be personal."""
 
 
 class Fields:
@@ -61,6 +58,14 @@ class Fields:
         return self._read(
             name, "an amount", lambda text: round(Decimal(text), places) if _DECIMAL.fullmatch(text) else None
         )
+
+    def day(self, name: str) -> date | None:
+        """It has no zone, so it is never converted."""
+        text = self.text(name) or ""
+        try:
+            return date.fromisoformat(text[:10]) if text and not text.startswith("0001-") else None
+        except ValueError:
+            raise self._unreadable(name, "is not a date") from None
 
     def instant(self, name: str) -> datetime | None:
         """In UTC. `DateTime` is UTC already, whatever `OffsetMinutes` says."""

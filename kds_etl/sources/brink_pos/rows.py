@@ -1,30 +1,16 @@
 """The staging rows of each kind of record. This is the allow-list: what is not named here stays in raw."""
 
-from collections.abc import Callable, Hashable, Iterator
-from dataclasses import dataclass
-from datetime import datetime
-from functools import partial
+from collections.abc import Hashable, Iterator
 from itertools import count
 
-from kds_etl.sources.brink_pos.fields import Fields, UnreadableError
-from kds_etl.sources.brink_pos.soap import BUMPS, DESTINATIONS, ITEMS, ORDERS, QUEUES, Operation
+from kds_etl.pipeline.pulls import Record, Row
+from kds_etl.sources.brink_pos.fields import Fields
 
-Row = dict[str, object]
 # The scales of the money columns in dbt_project/models/brink_pos/_sources.yml.
 _TOTAL, _SHARE = 4, 6
 
 
-@dataclass(frozen=True)
-class Record:
-    """Of the records in a reply that have one `key`, the one with the latest `at` is kept."""
-
-    key: Hashable
-    at: datetime | None
-    # With the name of its table.
-    rows: list[tuple[str, Row]]
-
-
-def _order(order: Fields) -> Record:
+def order(order: Fields) -> Record:
     order_id, modified_at, is_empty = order.required_id("Id"), order.instant("ModifiedTime"), order.count("Count") == 0
     closed_at = order.instant("ClosedTime")
     header: Row = {
@@ -47,7 +33,7 @@ def _order(order: Fields) -> Record:
     rows = [("orders", header), *_entries(order), *_payments(order), *_discounts(order, is_empty)]
     for _, row in rows:
         row["order_id"] = order_id
-    return Record(order_id, modified_at, rows)
+    return Record(order_id, rows, modified_at, order.day("BusinessDate"))
 
 
 def _entries(order: Fields) -> Iterator[tuple[str, Row]]:
@@ -116,7 +102,7 @@ def _discounts(order: Fields, is_empty: bool) -> Iterator[tuple[str, Row]]:
             yield "discounts", row
 
 
-def _bump_key(bump: Fields) -> Row:
+def _bump_columns(bump: Fields) -> Row:
     send_number = bump.count("SendNumber")
     return {
         "order_id": bump.required_id("OrderId"),
@@ -125,29 +111,20 @@ def _bump_key(bump: Fields) -> Row:
     }
 
 
-def _bump(bump: Fields) -> Record:
-    key, bumped_at = _bump_key(bump), bump.instant("BumpTime")
+def bump(bump: Fields) -> Record:
+    key, bumped_at = _bump_columns(bump), bump.instant("BumpTime")
     times = {"sent_at": bump.instant("SendTime") or bump.instant("FirstSendTime"), "bumped_at": bumped_at}
-    return Record(tuple(key.values()), bumped_at, [("kitchen_bumps", key | times)])
+    return Record(tuple(key.values()), [("kitchen_bumps", key | times)], bumped_at)
 
 
-def _name(kind: str, named: Fields) -> Record:
+def name(kind: str, named: Fields) -> Record:
     key = named.required_id("Id")
-    return Record(key, None, [("names", {"kind": kind, "id": key, "name": named.text("Name")})])
+    return Record(key, [("names", {"kind": kind, "id": key, "name": named.text("Name")})])
 
 
-def key_of(operation: Operation, record: Fields) -> Hashable:
-    """The `key` of a record that cannot be read whole, or None if that cannot be read either."""
-    try:
-        return tuple(_bump_key(record).values()) if operation == BUMPS else record.required_id("Id")
-    except UnreadableError:
-        return None
+def id_of(record: Fields) -> Hashable:
+    return record.required_id("Id")
 
 
-READERS: dict[Operation, Callable[[Fields], Record]] = {
-    ORDERS: _order,
-    BUMPS: _bump,
-    DESTINATIONS: partial(_name, "destination"),
-    ITEMS: partial(_name, "item"),
-    QUEUES: partial(_name, "kitchen_queue"),
-}
+def bump_key(record: Fields) -> Hashable:
+    return tuple(_bump_columns(record).values())

@@ -7,27 +7,14 @@ from functools import lru_cache
 from io import BytesIO
 from typing import TYPE_CHECKING
 
-from kds_etl.errors import KdsEtlError
+from kds_etl.pipeline.pulls import PullError, RefusalError
 
 if TYPE_CHECKING:
     from lxml.etree import _Element as Element
 
 ENVELOPE = "http://schemas.xmlsoap.org/soap/envelope/"
-_NIL = "{http://www.w3.org/2001/XMLSchema-instance}nil"
 _RESULT_CODES = {"1": "unknown error", "2": "invalid request", "3": "server unavailable", "4": "access denied"}
 _TRANSIENT_CODES = ("1", "3")
-
-
-class BrinkError(KdsEtlError):
-    """A call gave no usable reply."""
-
-    def __init__(self, message: str, *, is_transient: bool = False, retry_after: float = 0) -> None:
-        super().__init__(message)
-        self.is_transient, self.retry_after = is_transient, retry_after
-
-
-class RefusalError(BrinkError):
-    """Brink itself answered, with a fault or a result code."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +31,7 @@ _SETTINGS = Service("Settings2.svc", f"{_NAMESPACES}/settings/v2", "ISettingsWeb
 
 
 @dataclass(frozen=True)
-class Operation:
+class Method:
     name: str
     service: Service
     collection: str
@@ -65,23 +52,22 @@ class Operation:
 
 _DAY = "<BusinessDate>{day}T00:00:00</BusinessDate>"
 _WHOLE_DAY = f"{_DAY}<ExcludeOpenOrders>false</ExcludeOpenOrders><PriceRollUp>RollUp</PriceRollUp>"
-ORDERS = Operation("GetOrders", _SALES, "Orders", "Order", _WHOLE_DAY)
-BUMPS = Operation("GetOrderBumpTimes", _KITCHEN, "OrderBumpTimes", "OrderBumpTime", _DAY)
-DESTINATIONS = Operation("GetDestinations", _SETTINGS, "Collection")
-ITEMS = Operation("GetItems", _SETTINGS, "Collection", members="")
-QUEUES = Operation("GetKitchenQueues", _SETTINGS, "Collection")
-OPERATIONS = {operation.name: operation for operation in (ORDERS, BUMPS, DESTINATIONS, ITEMS, QUEUES)}
+ORDERS = Method("GetOrders", _SALES, "Orders", "Order", _WHOLE_DAY)
+BUMPS = Method("GetOrderBumpTimes", _KITCHEN, "OrderBumpTimes", "OrderBumpTime", _DAY)
+DESTINATIONS = Method("GetDestinations", _SETTINGS, "Collection")
+ITEMS = Method("GetItems", _SETTINGS, "Collection", members="")
+QUEUES = Method("GetKitchenQueues", _SETTINGS, "Collection")
 
 
-def records(operation: Operation, reply: bytes) -> Iterator["Element"]:
+def records(method: Method, reply: bytes) -> Iterator["Element"]:
     """Each record in turn, emptied once the next is asked for, so that a large reply needs little memory.
 
-    Raises BrinkError unless the reply is whole and a success, which is known only at its end.
+    Raises PullError unless the reply is whole and a success, which is known only at its end.
     """
     from lxml import etree
 
-    place = [operation.collection, f"{operation.name}Result", f"{operation.name}Response", "Body", "Envelope"]
-    tag = f"{{*}}{operation.record or '*'}"
+    place = [method.collection, f"{method.name}Result", f"{method.name}Response", "Body", "Envelope"]
+    tag = f"{{*}}{method.record or '*'}"
     parser = etree.iterparse(
         BytesIO(reply), tag=tag, resolve_entities=False, no_network=True, remove_comments=True, remove_pis=True
     )
@@ -94,18 +80,10 @@ def records(operation: Operation, reply: bytes) -> Iterator["Element"]:
                 element.clear()
     except etree.XMLSyntaxError as error:
         # The parser's own message may quote the reply.
-        raise BrinkError(f"the reply is not whole XML (line {error.lineno})", is_transient=True) from None
-    collection = _collection(operation, parser.root)
+        raise PullError(f"the reply is not whole XML (line {error.lineno})", is_transient=True) from None
+    collection = _collection(method, parser.root)
     if len(collection) and not found:
-        raise BrinkError(f"the reply's {operation.collection} holds no {operation.record}, but other elements")
-
-
-def is_nil(operation: Operation, reply: bytes) -> bool:
-    """Of a success with no records. A quiet day has an empty collection, and a nil one says nothing."""
-    from lxml import etree
-
-    envelope = etree.fromstring(reply, etree.XMLParser(resolve_entities=False, no_network=True))
-    return _collection(operation, envelope).get(_NIL) in ("true", "1")
+        raise PullError(f"the reply's {method.collection} holds no {method.record}, but other elements")
 
 
 @lru_cache(maxsize=1024)
@@ -113,18 +91,18 @@ def local_name(tag: object) -> str:
     return str(tag).rpartition("}")[2]
 
 
-def _collection(operation: Operation, envelope: "Element") -> "Element":
+def _collection(method: Method, envelope: "Element") -> "Element":
     if envelope.getroottree().docinfo.doctype:  # type: ignore[attr-defined]
-        raise BrinkError("the reply has a DOCTYPE, which SOAP forbids. Check the url")
+        raise PullError("the reply has a DOCTYPE, which SOAP forbids. Check the url")
     if (fault := envelope.find("{*}Body/{*}Fault")) is not None:
         raise RefusalError(f"SOAP fault: {fault.findtext('{*}faultstring')}", is_transient=True)
-    result = envelope.find(f"{{*}}Body/{{*}}{operation.name}Response/{{*}}{operation.name}Result")
+    result = envelope.find(f"{{*}}Body/{{*}}{method.name}Response/{{*}}{method.name}Result")
     if result is None or not (code := (result.findtext("{*}ResultCode") or "").strip()):
-        raise BrinkError("the reply has no ResultCode. Check the url")
+        raise PullError("the reply has no ResultCode. Check the url")
     if code != "0":
         said = f": {message}" if (message := result.findtext("{*}Message")) else ""
         meaning = _RESULT_CODES.get(code, "undocumented")
         raise RefusalError(f"result code {code}, {meaning}{said}", is_transient=code in _TRANSIENT_CODES)
-    if (collection := result.find(f"{{*}}{operation.collection}")) is None:
-        raise BrinkError(f"the reply has no {operation.collection}")
+    if (collection := result.find(f"{{*}}{method.collection}")) is None:
+        raise PullError(f"the reply has no {method.collection}")
     return collection

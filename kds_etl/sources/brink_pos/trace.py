@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
+from kds_etl.pipeline.pulls.readings import read_reply
+from kds_etl.pipeline.pulls.replies import RawReply
 from kds_etl.pipeline.trace import Ticket, TraceStep, curated_step
-from kds_etl.sources.brink_pos.normalize import readable_keys
-from kds_etl.sources.brink_pos.raw import RawReply
+from kds_etl.sources.brink_pos.operations import BUMPS
 from kds_etl.sources.brink_pos.settings import SOURCE
-from kds_etl.sources.brink_pos.soap import BUMPS
 
 _CURATED = "curated.brink_kitchen_bumps"
 # As kitchen_tickets makes its ticket_id.
@@ -27,8 +27,8 @@ def _back_to_last_good(ticket: Ticket, row: dict[str, Any]) -> Iterator[TraceSte
     pulls = ticket.workspace.ledger.checkpoints.raw_batches(SOURCE, ticket.tenant.id, business_date=day)
     for raw in (raw for raw in reversed(pulls) if raw.number <= row["pull_number"]):
         for key in raw.files:
-            if (reply := RawReply.at(key)).location_id == location and reply.operation == BUMPS:
-                if bump in readable_keys(BUMPS, lake.get(key)):
+            if (reply := RawReply.at(key)).location_id == location and reply.operation == BUMPS.name:
+                if bump in read_reply(BUMPS, lake.get(key)).kept:
                     summary = f"Loaded: sent {row['sent_at']}, bumped {row['bumped_at']} UTC"
                     yield TraceStep("loaded", summary, location, raw.batch_id, origin=origin, raw_url=lake.url(key))
                     return

@@ -4,7 +4,9 @@ import hashlib
 import json
 from contextlib import suppress
 from functools import lru_cache
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
 import yaml
 
@@ -82,6 +84,10 @@ def _probes(workspace: Workspace, tenant: Tenant) -> list[Probe]:
     return [Probe("contracts", read, "Correct that contract, as docs/contracts.md describes.")]
 
 
+def _personal_columns() -> ModuleType:
+    return import_module("kds_etl.sources.file_drop.personal_columns")
+
+
 FILE_DROP = Adapter(
     descriptor=SourceDescriptor(SOURCE, SourceType.FILE_DROP, IngestionMode.FILE_DROP, "Exports dropped in a folder."),
     sections=SourceSections(SOURCE, tenant=FileDropSettings),
@@ -103,4 +109,11 @@ FILE_DROP = Adapter(
     preview=_preview,
     probes=_probes,
     trace=trace,
+    personal_fields=(
+        *("Fulfilled By", "Approver", "Employee 2", "Employee ID", "Staff ID", "Comment", "Notes", "Fulfillment Note"),
+        *("Tab Names", "Customer ID", "Customer Reference ID", "PAN Suffix", "Tender Note", "Other Tender Note"),
+    ),
+    strip_fields=lambda key, fields, content: _personal_columns().strip_columns(fields, content),
+    before_rewrite=lambda *arguments: _personal_columns().keep_digests(*arguments),
+    vocabulary=lambda workspace: _personal_columns().vocabulary(workspace),
 )

@@ -40,9 +40,17 @@ class Receipt:
         return "month_first" if self.format_version == 1 else None
 
 
-def read_receipt(lake: Lake, raw_key: str) -> Receipt:
+def receipt_key(raw_key: str) -> str:
     folder, name = raw_key.rsplit("/", 1)
-    return Receipt(**json.loads(lake.get(f"{folder}/receipts/{name.split('_')[2]}.json")))
+    return f"{folder}/receipts/{name.split('_')[2]}.json"
+
+
+def read_receipt(lake: Lake, raw_key: str) -> Receipt:
+    return Receipt(**json.loads(lake.get(receipt_key(raw_key))))
+
+
+def write_receipt(lake: Lake, key: str, receipt: Receipt) -> None:
+    lake.put(key, json.dumps(asdict(receipt)).encode())
 
 
 def intake(workspace: Workspace, request: IntakeRequest) -> IntakeReport:
@@ -86,9 +94,7 @@ def _take(lake: Lake, tenant: Tenant, dropbox: Dropbox, upload: Upload) -> None:
         size, is_listed = copy.stat().st_size, bool(tenant.location_ids)
         receipt = Receipt(upload.path, size, received_at, location_id, order=order, had_listed_locations=is_listed)
         token = fingerprint(receipt.received_at, upload.path)
-        lake.put(
-            f"{layout.raw(SOURCE, tenant.id, at.date())}/receipts/{token}.json", json.dumps(asdict(receipt)).encode()
-        )
+        write_receipt(lake, f"{layout.raw(SOURCE, tenant.id, at.date())}/receipts/{token}.json", receipt)
         name = re.sub(r"[^\w.-]", "_", upload.path, flags=re.ASCII)[-100:]
         inbox.deliver(lake, SOURCE, tenant.id, copy, at=at, size=_rough_rows(copy), name=f"{token}_{name}")
 

@@ -22,6 +22,10 @@ from kds_etl.sources.kds_cdc.verify.audit import audit_of
 
 # Raise this when a release reads the same raw bytes differently, so that tenants are reprocessed.
 _READER_VERSION = 2
+_ENVELOPE_WORDS = (
+    "postgresql mysql mariadb sqlserver public dbo debezium connect struct string bytes decimal date time timestamp",
+    "data control insert update delete load truncate begin end first last incremental notification",
+)
 
 
 def extract_raw(context: StageContext) -> StageResult:
@@ -62,4 +66,5 @@ KDS_CDC = Adapter(
     forget_silent=forget_silent,
     preview=preview,
     trace=trace,
+    vocabulary=lambda workspace: [*_ENVELOPE_WORDS, str(shared_settings(workspace.settings).model_dump())],
 )

@@ -5,9 +5,9 @@ from lxml import etree
 
 from kds_etl.errors import UsageError
 from kds_etl.identity import Stage
-from kds_etl.sources.brink_pos import client
-from kds_etl.sources.brink_pos.pacing import Pacer
-from kds_etl.sources.brink_pos.soap import ORDERS, BrinkError
+from kds_etl.pipeline.pulls import Call, PullError
+from kds_etl.pipeline.pulls.pacing import Pacer
+from kds_etl.sources.brink_pos.operations import ORDERS
 from tests.support.brink import ACCESS, DAY, Answer, envelope, order, pull, refusal, result
 
 SALES = "http://www.brinksoftware.com/webservices/sales/v2"
@@ -18,7 +18,7 @@ FAULT = envelope("<s:Fault><faultcode>s:Server</faultcode><faultstring>It broke<
 def get_orders(site, **changes):
     workspace = site.workspace
     settings = workspace.settings.tenant("acme").brink_pos.model_copy(update=changes)
-    return client.Client(settings, "7", Pacer(workspace.ledger, "acme", settings)).call(ORDERS, DAY)
+    return Call(settings, "7", DAY, ORDERS).make(Pacer(workspace.ledger, "brink_pos", "acme", settings))
 
 
 def test_a_request_is_soap_1_1_with_its_members_in_sequence_and_tokens_only_in_headers(site, brink):
@@ -58,7 +58,7 @@ def test_a_request_is_soap_1_1_with_its_members_in_sequence_and_tokens_only_in_h
 )
 def test_an_error_is_named_and_retried_only_if_it_may_pass(site, brink, answer, calls, named):
     brink.script["7", "GetOrders"] = [answer] * 9
-    with pytest.raises(BrinkError, match=named):
+    with pytest.raises(PullError, match=named):
         get_orders(site)
     assert len(brink.calls) == calls
 
@@ -66,12 +66,12 @@ def test_an_error_is_named_and_retried_only_if_it_may_pass(site, brink, answer, 
 @pytest.mark.parametrize("orders", ["<Orders/>", '<Orders i:nil="true"/>'])
 def test_a_success_with_no_orders_is_an_empty_day(site, brink, orders):
     brink.script["7", "GetOrders"] = [Answer(result(f"{orders}<ResultCode>0</ResultCode>"))]
-    assert get_orders(site).records == 0
+    assert get_orders(site).marks == []
 
 
 def test_a_retry_follows_a_time_out_and_waits_as_long_as_the_server_asks(site, brink):
     brink.script["7", "GetOrders"] = [Answer(GOOD, delay=3), Answer(status=429, headers={"Retry-After": 1})]
-    assert get_orders(site, timeout_seconds=0.5).records == 0
+    assert get_orders(site, timeout_seconds=0.5).marks == []
     assert brink.calls[2].at - brink.calls[1].at >= 1
 
 
@@ -79,10 +79,10 @@ def test_entities_are_refused_and_a_reply_has_a_size_limit(site, brink, tmp_path
     (tmp_path / "private").write_text("private words")
     doctype = f'<!DOCTYPE s:Envelope [<!ENTITY x SYSTEM "{(tmp_path / "private").as_uri()}">]>'
     brink.script["7", "GetOrders"] = [Answer(doctype + refusal(4, "&x;").body), Answer(GOOD)]
-    with pytest.raises(BrinkError, match="DOCTYPE"):
+    with pytest.raises(PullError, match="DOCTYPE"):
         get_orders(site)
-    monkeypatch.setattr(client, "MOST_REPLY_BYTES", 100)
-    with pytest.raises(BrinkError, match="larger than 100 bytes"):
+    monkeypatch.setattr("kds_etl.pipeline.pulls.calls.MOST_REPLY_BYTES", 100)
+    with pytest.raises(PullError, match="larger than 100 bytes"):
         get_orders(site)
 
 
@@ -107,7 +107,7 @@ def test_tenants_on_one_server_share_five_calls_at_once(site, brink):
 @pytest.mark.parametrize(("token", "named"), [("", "BRINK_7 is not set"), ("two\nlines", "BRINK_7 has spaces")])
 def test_a_missing_or_mangled_token_names_its_variable(site, brink, monkeypatch, token, named):
     monkeypatch.setenv("BRINK_7", token)
-    with pytest.raises(BrinkError, match=named):
+    with pytest.raises(PullError, match=named):
         get_orders(site)
     assert not brink.calls
 

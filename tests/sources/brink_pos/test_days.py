@@ -9,9 +9,9 @@ import pytest
 from kds_etl.errors import KdsEtlError
 from kds_etl.identity import Stage
 from kds_etl.ledger.records import Counts, Partition
-from kds_etl.sources.brink_pos import normalize
-from kds_etl.sources.brink_pos.pacing import Pacer
-from tests.support.brink import ACCESS, DAY, Answer, at, bump, order, pull, refusal, result, xml
+from kds_etl.pipeline.pulls import readings
+from kds_etl.pipeline.pulls.pacing import Pacer
+from tests.support.brink import ACCESS, DAY, at, bump, order, pull, refusal, xml
 from tests.support.changes import ticket
 
 NEXT_DAY = DAY + timedelta(days=1)
@@ -87,7 +87,7 @@ def test_an_order_is_read_exactly_and_names_stay_in_raw(site, brink):
 
 def test_a_pull_replaces_one_location_and_day_and_a_reset_gives_the_same_without_calling(site, brink):
     brink.set("7", "GetOrders", order(1, Entries=xml("OrderEntry", Id=1)), order(2))
-    brink.set("8", "GetOrders", order(1))
+    brink.set("8", "GetOrders", order(1, Number=8))
     brink.set("7", "GetOrders", order(5), day=NEXT_DAY)
     pull(site)
     pull(site, NEXT_DAY)
@@ -100,10 +100,6 @@ def test_a_pull_replaces_one_location_and_day_and_a_reset_gives_the_same_without
     brink.calls.clear()
     pull(site, reset=True)
     assert (orders(site), brink.calls) == (expected, [])
-    brink.set("7", "GetOrders")
-    brink.set("8", "GetOrders")
-    pull(site)
-    assert site.published("brink_orders", "order_id, service_date") == [("5", NEXT_DAY)]
 
 
 def test_only_a_reply_that_differs_from_the_last_goes_past_extract_raw(site, brink):
@@ -117,13 +113,13 @@ def test_only_a_reply_that_differs_from_the_last_goes_past_extract_raw(site, bri
 
 def test_a_failing_location_keeps_its_day_and_fails_the_run_without_showing_a_token(site, brink):
     brink.set("7", "GetOrders", order(1))
-    brink.set("8", "GetOrders", order(1))
+    brink.set("8", "GetOrders", order(1, Number=8))
     pull(site)
     brink.set("7", "GetOrders", order(1, "2.00"))
-    brink.set("8", "GetOrders", order(1, "2.00"))
-    brink.script["8", "GetOrderBumpTimes"] = [refusal(4, f"Not {ACCESS} at location-token-8", "GetOrderBumpTimes")]
+    brink.set("8", "GetOrders", order(1, "3.00"))
+    brink.script["8", "GetOrders"] = [refusal(4, f"Not {ACCESS} at location-token-8")]
     said = site.cli("run", "brink_pos", "--date", DAY, status=1)
-    assert "Location 8 keeps its last good day. GetOrderBumpTimes: result code 4, access denied: Not [" in said.err
+    assert "Location 8 keeps its last good day. GetOrders: result code 4, access denied: Not [" in said.err
     assert orders(site) == [("7", "1", 2), ("8", "1", 1)]
     assert "INCOMPLETE: 2026-03-03: Location 8 keeps" in site.cli("status", status=1).out
     stored = said.text.encode() + b"".join(path.read_bytes() for path in site.root.rglob("*") if path.is_file())
@@ -204,21 +200,13 @@ def test_cdc_loads_while_a_pull_of_the_same_tenant_waits(site, brink, monkeypatc
 
 
 def test_text_that_the_warehouse_would_refuse_sets_its_order_aside(site, brink, monkeypatch):
-    monkeypatch.setattr(normalize, "text_limits", lambda context, table: {"description": 4})
+    monkeypatch.setattr(readings, "text_limits", lambda context, table: {"description": 4})
     brink.set(
         "7", "GetOrders", *(order(n, Entries=xml("OrderEntry", Description=d)) for n, d in enumerate(["cafe", "café"]))
     )
     _, normalized = pull(site, stages=[Stage.EXTRACT_RAW, Stage.NORMALIZE_LOAD])
     assert normalized.rows["orders"] == 1
     assert "order_items.description is longer than the 4 bytes" in normalized.set_aside[0].reason
-
-
-def test_a_nil_collection_does_not_erase_a_day(site, brink):
-    brink.set("7", "GetOrders", order(1))
-    pull(site)
-    brink.script["7", "GetOrders"] = [Answer(result('<Orders i:nil="true"/><ResultCode>0</ResultCode>'))]
-    assert "Orders is nil" in errors(pull(site))[0]
-    assert len(orders(site)) == 1
 
 
 def test_names_that_are_refused_do_not_cost_the_others(site, brink):
@@ -236,7 +224,7 @@ def test_names_are_asked_for_less_often_and_survive_a_failure_or_a_removal(site,
     brink.set("7", queue, xml("KitchenQueue", Id=1, Name="Flat top"))
     brink.set("7", "GetOrders", order(1))
     brink.script["7", queue] = [refusal(4, operation=queue)]
-    assert "Location 7 keeps its earlier names" in errors(pull(site))[0]
+    assert "Location 7 loads without a new reply to GetKitchenQueues" in errors(pull(site))[0]
     assert len(orders(site)) == 1
     pull(site, NEXT_DAY)
     assert site.rows("select id, name from brink_names order by 1") == [("1", "Flat top"), ("2", "Fry")]

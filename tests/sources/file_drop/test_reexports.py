@@ -2,10 +2,10 @@
 
 import pytest
 
+from kds_etl.pipeline.losses import decide
 from kds_etl.pipeline.recovery.decisions import replay
 from kds_etl.pipeline.recovery.planning import pending_partitions
 from kds_etl.sources.file_drop.adapter import FILE_DROP
-from kds_etl.sources.file_drop.decisions import decide
 from tests.support.exports import KITCHEN, SQUARE, as_csv, order, orders_csv
 from tests.support.site import tenant
 

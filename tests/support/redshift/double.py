@@ -1,6 +1,7 @@
 """A stand-in for Redshift: PostgreSQL behind a relay that checks each statement and performs COPY and UNLOAD."""
 
 import re
+import uuid
 from contextlib import closing
 
 from tests.support.redshift import rules, transfers
@@ -94,6 +95,11 @@ class _Session:
         # The adapter's own queries of the catalog are written for Redshift already.
         if not (_DBT_MARK in sql and re.search(r"information_schema|pg_", sql)):
             self._check(sql, has_parameters)
+        if dropped := re.fullmatch(r"drop table (?:if exists )?(\S+\.\S+)", sql):
+            # A late-binding view lets its table go. Here it keeps the old one, out of sight, until it is made again.
+            away, schema = f"dropped_{uuid.uuid4().hex}", dropped[1].partition(".")[0]
+            hide = f"alter table {dropped[1]} rename to {away}; alter table {schema}.{away} set schema public"
+            return f"do $$ begin {sql}; exception when dependent_objects_still_exist then {hide}; end $$"
         return sql
 
     def _check(self, sql, has_parameters=False):

@@ -22,9 +22,10 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum
 
+from kds_etl.pipeline.personal.rewriting import read_member
 from kds_etl.sources.file_drop.validation.issues import Issue, Refusal
 from kds_etl.sources.file_drop.validation.options import DateOrder, ReadOptions
-from kds_etl.sources.file_drop.validation.unpacking import flat_columns, measure_part, parquet_bytes, shared_text_bytes
+from kds_etl.unpacking import flat_columns, measure_part, parquet_bytes, shared_text_bytes
 
 Rows = Iterator[tuple[int, list[str]]]
 
@@ -155,12 +156,12 @@ class Opener:
             raise Refusal(Issue("empty", "The ZIP is empty.", EXPORT_AGAIN))
         # Oldest first, so that a correction comes after what it corrects.
         for member in sorted(members, key=lambda member: member.date_time):
-            inner = Document(f"{name}/{member.filename}", member.file_size, partial(_unpack, archive, member))
+            inner = Document(f"{name}/{member.filename}", member.file_size, partial(read_member, archive, member))
             yield from self.open(inner, depth + 1)
 
     def _open_workbook(self, name: str, archive: zipfile.ZipFile, content: bytes) -> Iterator[Grid]:
         digest = _sha256(content)
-        parts = {member.filename: _unpack(archive, member) for member in archive.infolist()}
+        parts = {member.filename: read_member(archive, member) for member in archive.infolist()}
         sheets = [xml for xml in parts.values() if b"sheetData" in xml]
         self._check_extents([*sheets, *(xml for part, xml in parts.items() if "sharedstrings" in part.lower())])
         sheet_count = len(sheets)
@@ -202,12 +203,6 @@ def _sha256(content: bytes) -> str:
 
 def _unreadable(error: Exception) -> Refusal:
     return Refusal(Issue("unreadable", f"The file is damaged or cannot be read: {error}.", EXPORT_AGAIN))
-
-
-def _unpack(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
-    with archive.open(member) as file:
-        # Asking for a size keeps a member that understates its own from being inflated whole.
-        return file.read(member.file_size + 1)
 
 
 def _open_text(name: str, content: bytes) -> Grid:

@@ -64,7 +64,8 @@ def recognise(grid: Grid, catalog: Catalog, options: ReadOptions) -> Header | Ig
             for line, cells in islice((row for row in reading() if "".join(row[1]).strip()), HEAD_ROWS):
                 width = max(width, len(cells))
                 keys = [header_key(cell) for cell in cells[: options.max_columns]]
-                found = [_match(contract, line, cells, keys, reading) for contract in catalog.contracts.values()]
+                possible = (c for c in catalog.contracts.values() if not c.names_by_header.keys().isdisjoint(keys))
+                found = [_match(contract, line, cells, keys, reading) for contract in possible]
                 if complete := [header for header in found if not header.missing]:
                     candidates += complete
                     break

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import date
-from functools import cache
+from functools import cache, lru_cache
 from zoneinfo import available_timezones
 
 from kds_etl.sources.file_drop.validation.options import DateOrder
@@ -137,6 +137,7 @@ CLOCK = re.compile(
 DAY_MICROS = 86_400 * 10**6
 
 
+@lru_cache(maxsize=4096)
 def read_clock(text: str) -> tuple[int, int | None]:
     """Microseconds since midnight, and the seconds ahead of UTC if the text says."""
     if clock := CLOCK.fullmatch(re.sub(r"^(\d\d)(\d\d)(\d\d)(?!\d)", r"\1:\2:\3", text.lower())):
@@ -153,6 +154,7 @@ UNIT_SECONDS = {"week": 604800, "day": 86400, "hour": 3600, "hr": 3600, "minute"
 DURATION_PART = rf"(\d{{1,9}}) ?(millisecond|{'|'.join(UNIT_SECONDS)})s?"
 
 
+@lru_cache(maxsize=4096)
 def read_duration(text: str) -> int:
     """Whole seconds."""
     if clock := re.fullmatch(r"(\d{1,5}):([0-5]\d):([0-5]\d)(?:\.\d+)?", text, re.ASCII):

@@ -16,6 +16,7 @@ from kds_etl.identity import IngestionMode
 from kds_etl.lake import layout
 from kds_etl.ledger.records import FailedPackage, fingerprint
 from kds_etl.pipeline.adapter import IntakeReport
+from kds_etl.pipeline.personal.forgotten import blank_on_arrival
 from kds_etl.pipeline.recovery.decisions import set_aside_at_intake
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.sources.kds_cdc import limits, messages
@@ -234,6 +235,7 @@ class Sorter:
             finally:
                 self.flush()
                 self._is_in_object = False
+                blank_on_arrival(self._workspace, None, copies)
 
     def _set_aside(
         self, reason: str, table: pa.Table, other_files: list[str] | None = None, details: Row | None = None
@@ -255,6 +257,7 @@ class Sorter:
     def _record(self, package_id: str, reason: str, count: int, files: list[str], details: Row) -> None:
         reason = reason.encode(errors="backslashreplace").decode().replace("\0", "")
         package = FailedPackage(package_id, SOURCE, IngestionMode.CDC, None, reason, count, files, details=details)
+        blank_on_arrival(self._workspace, None, files)
         set_aside_at_intake(self._workspace, package)
         self.package_ids.add(package_id)
         self._count("set_aside", count)

@@ -166,9 +166,50 @@ def test_a_bad_structure_refuses_its_file_and_no_other(check, fault):
     assert outcome.column("order_number") == ["7"]
 
 
-def test_toasts_summaries_are_ignored(check):
-    outcome = check(b"Gross sales,Sales discounts,Sales refunds,Net sales\n1,0,0,1\n")
-    assert ([entry.status for entry in outcome.entries], outcome.issues) == (["ignored"], [])
+def test_toasts_other_reports_are_ignored_by_header_or_by_name_but_an_empty_zip_is_not(check):
+    files = {"a": b"Unpaid amount\n0.0\n", "Deferred summary.csv": b"", "EOD_1.csv": b"Novel,Columns\n1,2\n"}
+    outcome = check(files | {"b.zip": as_zip({"orders.csv": b""})})
+    assert [entry.status for entry in outcome.entries] == ["ignored"] * 3 + ["refused"]
+
+
+def test_every_spelling_of_a_moment_is_the_same_moment(check):
+    spellings = {
+        None: [
+            "05.06.2025 18.00",
+            "5. 6. 2025 18h00",
+            "6/5/25 6 PM",
+            "6/5/25, 6:00p",
+            "6:00 PM 6/5/25",
+            "20250605T180000",
+        ],
+        -18000: [
+            "05-Jun-2025 06:00 PM CDT",
+            "Thu Jun 5 18:00:00 CDT 2025",
+            "2025-06-05 18:00 GMT-5",
+            "Thu Jun 05 2025 18:00:00 GMT-0500 (Central Daylight Time)",
+        ],
+    }
+    for offset, texts in spellings.items():
+        outcome = check(orders_csv(*(order(n, opened=text) for n, text in enumerate(texts))))
+        read = [(str(row["opened_at"]), row["_offset_opened_at"]) for row in outcome.rows]
+        assert read == [("2025-06-05 18:00:00", offset)] * len(texts), outcome.issues
+    assert (
+        check(orders_csv(order(1, opened="05.06.2025 1:00")), date_order="month_first").rows[0]["opened_at"].month == 5
+    )
+
+
+def test_rows_of_totals_are_known_by_their_sums_and_a_sale_without_a_date_is_not_one(check):
+    def undated(amount, label="", number=""):
+        return [label, number, "", "", amount, ""]
+
+    rows = [order(1, "1"), order(2, "2"), undated("3", "Zwischensumme"), order(3, "4"), undated("4"), undated("7")]
+    outcome = check(orders_csv(*rows))
+    assert ([(i["rule"], i["line"]) for i in outcome.issues], outcome.entries[0].rows_read) == (
+        [("totals_row", line) for line in (4, 6, 7)],
+        3,
+    )
+    for last in (undated("1", number="2"), undated("9")):
+        assert ("required", 3) in check(orders_csv(order(1, "1"), last)).errors
 
 
 def test_a_zip_member_is_written_nowhere(check, tmp_path):

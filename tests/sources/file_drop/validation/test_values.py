@@ -3,8 +3,9 @@ from decimal import Decimal
 
 import pytest
 
-from kds_etl.sources.file_drop.validation import values
-from kds_etl.sources.file_drop.validation.values import BadValue, OtherDateOrder
+from kds_etl.sources.file_drop.validation import times, values
+from kds_etl.sources.file_drop.validation.times import OtherDateOrder
+from kds_etl.sources.file_drop.validation.values import BadValue
 
 
 @pytest.mark.parametrize(
@@ -77,13 +78,13 @@ def test_an_id_that_a_spreadsheet_rounded_is_refused(text):
     ],
 )
 def test_every_spelling_of_a_date_is_the_same_date(text):
-    assert values.read_date(text, "month_first") == date(2025, 9, 6)
+    assert times.read_date(text, "month_first") == date(2025, 9, 6)
 
 
 @pytest.mark.parametrize("text", ["2/30/25", "9/6", "45906", "9/6/0025", "2025-13-01", "soon"])
 def test_a_bad_date_casts_no_doubt_on_the_others(text):
     with pytest.raises(BadValue) as raised:
-        values.read_date(text, "month_first")
+        times.read_date(text, "month_first")
     assert not isinstance(raised.value, OtherDateOrder)
 
 
@@ -98,7 +99,7 @@ def test_a_bad_date_casts_no_doubt_on_the_others(text):
     ],
 )
 def test_a_clock_keeps_its_offset(text, minutes, offset):
-    assert values.read_clock(text) == (minutes * 60_000_000, offset)
+    assert times.read_clock(text) == (minutes * 60_000_000, offset)
 
 
 @pytest.mark.parametrize(
@@ -111,17 +112,26 @@ def test_a_clock_keeps_its_offset(text, minutes, offset):
     ],
 )
 def test_a_duration_is_read_in_seconds(text, seconds):
-    assert values.read_duration(text) == seconds
+    assert times.read_duration(text) == seconds
 
 
 @pytest.mark.parametrize("text", ["339", "5:39", "1.5 hours", "about 5 minutes", "-5 seconds"])
 def test_a_duration_without_clear_units_is_refused(text):
     with pytest.raises(BadValue):
-        values.read_duration(text)
+        times.read_duration(text)
 
 
-def test_zones_are_known_by_squares_names():
-    assert [*map(values.read_time_zone, ["Arizona", "London"])] == ["America/Phoenix", "Europe/London"]
+def test_zones_are_known_by_the_names_that_exports_give_them():
+    zones = {
+        "Arizona": "America/Phoenix",
+        "London": "Europe/London",
+        "(GMT-06:00) Central Time (US & Canada)": "America/Chicago",
+        "Eastern Standard Time": "America/New_York",
+        "PT": "America/Los_Angeles",
+        "CDT": "Etc/GMT+5",
+        "UTC+02:00": "Etc/GMT-2",
+    }
+    assert {name: times.read_time_zone(name) for name in zones} == zones
 
 
 def test_text_that_looks_the_same_is_the_same():

@@ -1,0 +1,3 @@
+{{ config(materialized='table', meta={'source': 'tillbox', 'replace_by': 'partition'}) }}
+
+{{ pulled_rows('tillbox', 'orders', operation='orders') }}

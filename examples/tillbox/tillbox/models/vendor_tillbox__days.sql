@@ -1,0 +1,1 @@
+{{ pulled_days('tillbox', operation='orders') }}

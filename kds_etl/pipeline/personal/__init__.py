@@ -1,0 +1,1 @@
+"""Takes people's names out of stored input."""
