@@ -8,6 +8,17 @@
     and {{ tickets }}.source_type in ('kds_cdc', {{ orders }}.source_type)
 {%- endmacro %}
 
+{#- Joins `orders` to `tickets` so that the engine can hash the day too. Otherwise each check number would meet that of
+    every other day. A ticket gets rows with no order too, since an optimizer would undo an inner join's order. -#}
+{% macro join_orders_of(tickets) -%}
+    cross join (select true as repeats union all select false as repeats) as ids
+    left join {{ ref('pos_orders') }} as orders
+        on {{ ticket_is_of_order(tickets, 'orders') }}
+        and ids.repeats = orders.id_repeats_daily
+        and case when ids.repeats then {{ tickets }}.service_date else date '1900-01-01' end
+            = case when orders.id_repeats_daily then orders.service_date else date '1900-01-01' end
+{%- endmacro %}
+
 {#- The hours before the first daypart belong to the last, which runs past midnight. -#}
 {% macro daypart(local_time) -%}
     {%- set latest_first = var('dayparts') | dictsort(by='value', reverse=true) -%}

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
+from itertools import islice
 from math import exp, log
 from statistics import median
 
@@ -139,6 +140,10 @@ def _slow_stations(history: History, hour: Hour) -> Iterator[SlowHour]:
     for station in hour.stations:
         measure = log_seconds(station)
         if (own := measure(hour)) is None:
+            continue
+        # Most hours are ordinary, which the first few peers that were as slow already show.
+        slower = (peer for peer in peers if (measure(peer) or 0) >= own - _SLOWER_THAN_MOST)
+        if next(islice(slower, len(peers) // 10 + 1, None), None):
             continue
         others = [value for peer in peers if (value := measure(peer)) is not None]
         if len(others) < enough or not is_beyond(own, others):

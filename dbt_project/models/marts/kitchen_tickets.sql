@@ -23,8 +23,11 @@ tickets as (
     left join {{ ref('kds_tickets') }} as known
         on vendors.location_id = known.location_id
             and vendors.order_id = known.order_id
-            and (vendors.service_date = known.service_date or not vendors.id_repeats_daily)
-    where known.order_id is null
+            and vendors.service_date = known.service_date
+    left join {{ ref('kds_tickets') }} as known_any_day
+        on vendors.location_id = known_any_day.location_id
+            and case when not vendors.id_repeats_daily then vendors.order_id end = known_any_day.order_id
+    where known.order_id is null and known_any_day.order_id is null
     union all
     select * from synthetic
 )

@@ -17,8 +17,8 @@ with matched as (
             partition by orders.source_type, orders.location_id, orders.service_date, orders.order_key
             order by tickets.is_expo asc, tickets.bumped_at desc nulls last, tickets.station asc
         ) as prep_place_from_last
-    from {{ ref('pos_orders') }} as orders
-    inner join {{ ref('kitchen_tickets') }} as tickets on {{ ticket_is_of_order('tickets', 'orders') }}
+    from {{ ref('kitchen_tickets') }} as tickets
+    {{ join_orders_of('tickets') }}
 ),
 
 kitchen as (

@@ -1,10 +1,3 @@
-{%- set station_day -%}
-    tickets.source_type, tickets.location_id, tickets.service_date, tickets.station, tickets.is_expo
-{%- endset -%}
-{%- set same_minute -%}
-    partition by {{ station_day }}, date_trunc('minute', tickets.bumped_at)
-{%- endset -%}
-
 with extras as (
     select
         _etl_source_type as source_type,
@@ -25,6 +18,17 @@ with extras as (
     from {{ ref('exported_tickets') }}
 ),
 
+sweeps as (
+    select
+        location_id,
+        service_date,
+        station,
+        date_trunc('minute', bumped_at) as bumped_at
+    from {{ ref('kitchen_tickets') }}
+    group by 1, 2, 3, 4
+    having count(*) >= 3 and {{ add_seconds('min(fired_at)', 600) }} <= max(fired_at)
+),
+
 compared as (
     select
         tickets.*,
@@ -36,18 +40,22 @@ compared as (
             rows between unbounded preceding and current row
         ) as prep_done_at,
         min(tickets.bumped_at) over (
-            partition by {{ station_day }} order by tickets.fired_at desc, tickets.bumped_at desc
+            partition by tickets.source_type, tickets.location_id, tickets.service_date, tickets.station
+            order by tickets.fired_at desc, tickets.bumped_at desc
             rows between unbounded preceding and current row
         ) as overtaken_at,
-        count(tickets.bumped_at) over ({{ same_minute }}) as bumped_together,
-        min(tickets.fired_at) over ({{ same_minute }}) as oldest_fired_at,
-        max(tickets.fired_at) over ({{ same_minute }}) as newest_fired_at
+        sweeps.station is not null as is_swept
     from {{ ref('kitchen_tickets') }} as tickets
     left join extras
         on tickets.source_type = extras.source_type
             and tickets.location_id = extras.location_id
             and tickets.service_date = extras.service_date
             and tickets.ticket_id = extras.ticket_id
+    left join sweeps
+        on tickets.location_id = sweeps.location_id
+            and tickets.service_date = sweeps.service_date
+            and tickets.station = sweeps.station
+            and date_trunc('minute', tickets.bumped_at) = sweeps.bumped_at
 )
 
 select
@@ -64,9 +72,5 @@ select
     {{ seconds_between('started_at', 'bumped_at') }} as cook_seconds,
     case when is_expo then {{ seconds_between('prep_done_at', 'bumped_at') }} end as window_seconds,
     cast(recall_count as integer) as recall_count,
-    coalesce(
-        {{ add_seconds('overtaken_at', 900) }} <= bumped_at
-        or (bumped_together >= 3 and {{ add_seconds('oldest_fired_at', 600) }} <= newest_fired_at),
-        false
-    ) as is_left_on_screen
+    is_swept or coalesce({{ add_seconds('overtaken_at', 900) }} <= bumped_at, false) as is_left_on_screen
 from compared

@@ -5,7 +5,7 @@ with matches as (
         tickets.service_date,
         count(orders.order_id) as orders
     from {{ ref('kitchen_tickets') }} as tickets
-    left join {{ ref('pos_orders') }} as orders on {{ ticket_is_of_order('tickets', 'orders') }}
+    {{ join_orders_of('tickets') }}
     group by tickets.source_type, tickets.location_id, tickets.service_date, tickets.ticket_id
 )
 
