@@ -31,6 +31,7 @@ COPY --chown=etl workspace.yaml ./
 COPY --chown=etl --from=workspace kds_etl.toml ./
 COPY --chown=etl --from=workspace dbt_project dbt_project
 COPY --chown=etl --from=workspace contract[s] contracts
+COPY --chown=etl --from=workspace source[s] sources
 USER etl
 # No container has to compile, and a broken model fails the build. This connects to nothing.
 RUN kds-etl compile

@@ -8,15 +8,21 @@
     and {{ tickets }}.source_type in ('kds_cdc', {{ orders }}.source_type)
 {%- endmacro %}
 
-{#- Joins `orders` to `tickets` so that the engine can hash the day too. Otherwise each check number would meet that of
-    every other day. A ticket gets rows with no order too, since an optimizer would undo an inner join's order. -#}
-{% macro join_orders_of(tickets) -%}
-    cross join (select true as repeats union all select false as repeats) as ids
+{#- `tickets`, left joined to `orders` on keys that include the day wherever ids repeat. Otherwise each check number would
+    meet that of every other day. Each ticket is tried both ways, so it also has a row with no order. -#}
+{% macro tickets_with_orders() -%}
+    (
+        select
+            tickets.*,
+            ids.repeats,
+            case when ids.repeats then tickets.service_date else date '1900-01-01' end as id_date
+        from {{ ref('kitchen_tickets') }} as tickets
+        cross join (select true as repeats union all select false as repeats) as ids
+    ) as tickets
     left join {{ ref('pos_orders') }} as orders
-        on {{ ticket_is_of_order(tickets, 'orders') }}
-        and ids.repeats = orders.id_repeats_daily
-        and case when ids.repeats then {{ tickets }}.service_date else date '1900-01-01' end
-            = case when orders.id_repeats_daily then orders.service_date else date '1900-01-01' end
+        on {{ ticket_is_of_order('tickets', 'orders') }}
+        and tickets.repeats = orders.id_repeats_daily
+        and tickets.id_date = case when orders.id_repeats_daily then orders.service_date else date '1900-01-01' end
 {%- endmacro %}
 
 {#- The hours before the first daypart belong to the last, which runs past midnight. -#}

@@ -1,13 +1,18 @@
 {#- The rows of every `vendor_<vendor>__<shape>`. kds-etl finds those models, and lists them in KDS_ETL_DBT_VENDORS.
     models/intermediate/_shapes.md describes the columns. -#}
 {% macro all_vendors(shape) -%}
-    {%- set shipped = 'brink__days brink__items brink__orders brink__tickets exported__days exported__orders '
-        ~ 'exported__shifts exported__tickets kds__items square__items square__orders toast__orders toast__tickets' -%}
-    {%- for model in env_var('KDS_ETL_DBT_VENDORS', shipped).split()
+    {%- for model in vendor_models()
         if model.endswith('__' ~ shape) and model not in ('kds__tickets', 'synthetic__tickets') %}
     {{ vendor_rows(model.rpartition('__')[0], shape) }}
     {{ 'union all' if not loop.last }}
     {%- endfor %}
+{%- endmacro %}
+
+
+{% macro vendor_models() -%}
+    {%- set shipped = 'brink__days brink__items brink__orders brink__tickets exported__days exported__orders '
+        ~ 'exported__shifts exported__tickets kds__items square__items square__orders toast__orders toast__tickets' -%}
+    {{ return(env_var('KDS_ETL_DBT_VENDORS', shipped).split()) }}
 {%- endmacro %}
 
 

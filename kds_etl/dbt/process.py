@@ -8,6 +8,8 @@ from pathlib import Path
 
 from kds_etl.settings.production import Redshift
 
+_ONLY_WITH = re.compile(r"^-- only with: (\w+)", re.MULTILINE)
+
 
 def dbt_command(arguments: Sequence[str]) -> list[str]:
     return [sys.executable, "-P", "-c", "from dbt.cli.main import cli; cli(prog_name='dbt')", *arguments]
@@ -33,8 +35,14 @@ def dbt_variables(project_dir: Path, output_dir: Path, engine: str) -> dict[str,
 
 def _vendor_models(project_dir: Path) -> list[str]:
     """dbt must know a model's parents before it has parsed the others, so the marts cannot look for these."""
-    stems = (path.stem for path in project_dir.glob("models/**/vendor_*__*.sql"))
-    return sorted(stem.removeprefix("vendor_") for stem in stems if re.fullmatch(r"\w+", stem))
+    paths = {path.stem: path for path in project_dir.glob("models/**/*.sql")}
+    return sorted(
+        name.removeprefix("vendor_")
+        for name, path in paths.items()
+        # A KDS may have no table of items, and its model is then removed.
+        if re.fullmatch(r"vendor_\w+__\w+", name)
+        and set(_ONLY_WITH.findall(path.read_text(errors="replace"))) <= paths.keys()
+    )
 
 
 def connection_variables(warehouse: Path | Redshift, schema: str) -> dict[str, str]:

@@ -55,7 +55,7 @@ def simulate_week() -> Week:
     kitchens = []
     for tenant_id, restaurants in RESTAURANTS.items():
         for name, calm in restaurants.items():
-            troubles = tuple(Trouble(kind, days[n], *hours) for kind, n, *hours in _TROUBLES.get(name, ()))
+            troubles = tuple(Trouble(kind, days[n % DAYS], *hours) for kind, n, *hours in _TROUBLES.get(name, ()))
             restaurant = replace(calm, troubles=troubles)
             kitchens.append(Kitchen(tenant_id, name, restaurant, {day: simulate_day(restaurant, day) for day in days}))
     return Week(days, kitchens)

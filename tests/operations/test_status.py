@@ -132,7 +132,7 @@ def test_a_silent_daemon_is_a_problem_until_it_is_forgotten(site, wait):
 
 
 def test_a_failed_pull_stays_a_problem_until_it_is_dismissed_and_the_next_is_shown_again(new_site, wait):
-    site = new_site(BRINK)
+    site = new_site(BRINK + "nightly_days = 0\n")
 
     def pull(day):
         with pytest.raises(KdsEtlError):

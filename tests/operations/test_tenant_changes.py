@@ -112,4 +112,4 @@ def test_a_rename_keeps_the_order_of_pulls_and_an_incomplete_day(new_site):
         brink.pull(site, tenant_id="west")
         site.cli("rename-tenant", "acme", "west")
     assert site.published("brink_orders", "net_sales", "west") == [(99,)]
-    assert [problem.kind for problem in site.problems("brink_pos")] == ["incomplete"]
+    assert [problem.kind for problem in site.problems("brink_pos")] == ["incomplete", "missing"]

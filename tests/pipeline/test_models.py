@@ -68,7 +68,6 @@ def test_a_new_column_view_mart_and_test_take_effect_on_the_next_run(site):
         "select * replace ('clover' as source_type, 'x' as order_id) from {{ ref('vendor_kds__tickets') }} "
         "where ticket_id = '1'"
     )
-    site.edit("dbt_project/dbt_project.yml", "tickets: []", "tickets: [clover]")
     (site.root / "dbt_project/tests/assert_mild.sql").write_text(
         "{{ config(severity='warn') }} select * from {{ written_rows(ref('kds_ticket_items')) }} where spice = 'hot'"
     )

@@ -11,6 +11,7 @@ from kds_etl.orchestration.partitions import sync_tenants
 from kds_etl.pipeline.ordinary.planning import due_tenants, obstacle
 from kds_etl.sources.registry import REGISTRY
 from tests.support.changes import ticket
+from tests.support.mishaps import lose_ledger
 from tests.support.site import Site, tenant
 
 TICKETS = "{{ ref('kds_tickets') }}"
@@ -100,8 +101,7 @@ def test_what_models_remember_outlasts_the_warehouse_the_ledger_and_the_tenants_
     assert list(due_tenants(site.workspace, unattended=True)) == []
     shutil.rmtree(site.root / "data/warehouse")
     assert "wait until kds_cdc" in obstacle(site.workspace, site.registry, site.workspace.settings.tenant("acme"))
-    for path in site.root.glob("data/ledger.sqlite*"):
-        path.unlink()
+    lose_ledger(site)
     site.configure(tenant("zed", settings='databases = ["acme"]'))
     site.edit("dbt_project/snapshots/channels.sql", "'snapshots'", "'moved'")
     monkeypatch.setenv("KITCHEN_LABEL", "north")

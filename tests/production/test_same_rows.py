@@ -20,7 +20,11 @@ OTHER_SOURCES = r"""
     [tenants.acme.kds_cdc]
     databases = ["acme"]
     [tenants.acme.file_drop]
+    [tenants.acme.kitchen]
+    jobs = ["co*"]
+    stations.Line = { aliases = ["grill"], target_seconds = 100 }
     [tenants.acme.locations.7]
+    closed_on = ["monday", 2026-03-01]
     name = "Joe's \\ Café"
 """
 ENTRY = xml("OrderEntry", Id=1, ItemId=5, ItemNetSales="3.3333333", Modifiers=xml("OrderItemModifier", Id=1, ItemId=6))
@@ -51,6 +55,16 @@ EXPORTS = {
     "1,Grill,3/3/26 11:05 AM,3/3/26 11:09 AM,4 minutes and 10 seconds\n"
     "2,,11/2/25 1:58 AM,11/2/25 1:03 AM,5 minutes\n",
     "items.csv": "Date,Time,Transaction ID,Item,Qty,Net Sales\n2026-03-03,12:00:00,t1,Café au lait,1.5,4.50\n",
+    "payments.csv": "Date,Time,Transaction ID,Net Sales,Total Collected\n"
+    + "".join(f"2026-02-{day},12:00:00,p{day},9.00,9.74\n" for day in (20, 21, 23)),
+    "shifts.csv": "Job Title,In Date,Out Date,Payable Hours\n"
+    "Cook,3/3/26 9:50 AM,3/3/26 4:10 PM,6.33\nCook,3/3/26 3:00 PM,3/4/26 4:00 AM,13\nHost,11/1/25 11:00 PM,,\n",
+    "totals.csv": "Day,Takings\n2026-03-03,1.00\n",
+    "screens.csv": "Screen,Sent,Took\nWok,2026-03-03 12:00,0:02:00\n",
+}
+CONTRACTS = {
+    "takings": "shape: totals\ncolumns: {date: Day, net_sales: Takings}",
+    "screens": "shape: tickets\ncolumns: {station: Screen, fired_at: Sent, ticket_seconds: Took}",
 }
 
 
@@ -63,6 +77,9 @@ def drop(site, files):
 
 def feed(site, brink):
     """Two rounds, so that both whole builds and replacing by key are used. The second repeats and is out of order."""
+    (site.root / "contracts").mkdir()
+    for name, text in CONTRACTS.items():
+        (site.root / f"contracts/{name}.yml").write_text(text)
     site.send(CHANGES[::2])
     site.run()
     drop(site, EXPORTS)

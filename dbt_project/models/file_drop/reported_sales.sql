@@ -26,8 +26,8 @@ files as (
 select
     location_id,
     service_date,
-    net_sales,
-    refunds,
+    cast(net_sales as decimal(18, 4)) as net_sales,
+    cast(refunds as decimal(18, 4)) as refunds,
     file_name,
     tenant_id,
     business_date,

@@ -14,9 +14,9 @@ select
         end
     ) as clocked_out_at,
     is_auto_clock_out,
-    coalesce(
+    cast(coalesce(
         payable_hours,
         coalesce(total_hours, {{ seconds_between('clocked_in_at', 'clocked_out_at') }} / 3600.0)
         - coalesce(unpaid_break_hours, 0)
-    ) as payable_hours
+    ) as decimal(18, 4)) as payable_hours
 from {{ ref('exported_shifts') }}

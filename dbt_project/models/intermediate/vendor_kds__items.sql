@@ -1,3 +1,6 @@
+{{ config(enabled='kds__items' in vendor_models()) }}
+-- only with: kds_ticket_items
+
 with stations as (
     select
         items._etl_source_type as source_type,

@@ -2,18 +2,22 @@ with vendors as (
     {{ all_vendors('shifts') }}
 ),
 
+seen as (
+    select distinct
+        location_id,
+        coalesce(job_title, '') as job_title
+    from vendors
+),
+
 titles as (
     select
         titles.location_id,
         titles.job_title,
-        case
-            when count(jobs.name) > 0
-                then coalesce(bool_or(
-                    lower(titles.job_title) = lower(jobs.name)
-                    or lower(left(titles.job_title, length(jobs.name) - 1)) || '*' = lower(jobs.name)
-                ), false)
-        end as is_kitchen
-    from (select distinct location_id, coalesce(job_title, '') as job_title from vendors) as titles
+        bool_or(
+            lower(titles.job_title) = lower(jobs.name)
+            or lower(left(titles.job_title, length(jobs.name) - 1)) || '*' = lower(jobs.name)
+        ) as is_kitchen
+    from seen as titles
     {{ join_kitchen('titles.location_id') }}
     {{ join_kitchen_setting('job', 'jobs', 'true') }}
     group by titles.location_id, titles.job_title

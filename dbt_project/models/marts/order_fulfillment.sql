@@ -17,8 +17,7 @@ with matched as (
             partition by orders.source_type, orders.location_id, orders.service_date, orders.order_key
             order by tickets.is_expo asc, tickets.bumped_at desc nulls last, tickets.station asc
         ) as prep_place_from_last
-    from {{ ref('kitchen_tickets') }} as tickets
-    {{ join_orders_of('tickets') }}
+    from {{ tickets_with_orders() }}
 ),
 
 kitchen as (

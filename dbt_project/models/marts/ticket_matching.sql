@@ -4,8 +4,7 @@ with matches as (
         tickets.location_id,
         tickets.service_date,
         count(orders.order_id) as orders
-    from {{ ref('kitchen_tickets') }} as tickets
-    {{ join_orders_of('tickets') }}
+    from {{ tickets_with_orders() }}
     group by tickets.source_type, tickets.location_id, tickets.service_date, tickets.ticket_id
 )
 

@@ -43,6 +43,8 @@ class Call:
     location_id: str
     day: date
     operation: Operation
+    _pacer: Pacer
+    _wait: float = 0
     _secrets: set[str] = field(default_factory=set, repr=False)
 
     def secret(self, variable: str) -> str:
@@ -64,9 +66,9 @@ class Call:
         import requests
 
         timeout = self.settings.timeout_seconds
-        deadline = time.monotonic() + timeout
         try:
-            with requests.Session() as session:
+            with self._pacer.turn(self.location_id, self.operation.name, self._wait), requests.Session() as session:
+                deadline, self._wait = time.monotonic() + timeout, 0
                 # A proxy could not reach this machine's loopback, and would see the tokens in clear.
                 session.trust_env = not self.settings.is_loopback
                 with session.request(
@@ -86,19 +88,18 @@ class Call:
             raise self._http_error(response, content)
         return content
 
-    def make(self, pacer: Pacer, *, retry: bool = True) -> Reply:
+    def make(self, *, retry: bool = True) -> Reply:
         """Retries what may pass, then raises PullError."""
-        back_off, wait = list(BACK_OFF_SECONDS), 0.0
+        back_off = list(BACK_OFF_SECONDS)
         while True:
             try:
-                with pacer.turn(self.location_id, self.operation.name, wait):
-                    return self._attempt()
+                return self._attempt()
             except PullError as error:
                 if not (retry and error.is_transient and back_off):
                     message = f"{self.operation.name}: {self._without_secrets(str(error))}"
                     is_outage = error.is_transient and not isinstance(error, RefusalError)
                     raise PullError(message, is_transient=is_outage) from None
-                wait = max(back_off.pop(0), min(error.retry_after, _LONGEST_RETRY_AFTER))
+                self._wait = max(back_off.pop(0), min(error.retry_after, _LONGEST_RETRY_AFTER))
 
     def _attempt(self) -> Reply:
         try:

@@ -128,7 +128,7 @@ class _Pull:
         self._ledger.notes.put(*where, {"key": key, "at": time.time()})
 
     def _call(self, location_id: str, operation: Operation) -> Reply:
-        return Call(self._settings, location_id, self._day, operation).make(self._pacer)
+        return Call(self._settings, location_id, self._day, operation, self._pacer).make()
 
     def _keep(self, raw: RawReply, reply: Reply, latest_key: str | None, outcome: _Outcome) -> str:
         """Stores a reply unless it equals the latest. If that one's file was lost, this puts it back."""

@@ -21,7 +21,7 @@ def probes(source: PulledSource, workspace: Workspace, tenant: Tenant) -> list[P
         if reason := twins.with_one_token(settings).get(location_id):
             raise KdsEtlError(reason)
         pacer = Pacer(workspace.ledger, source.name, tenant.id, settings)
-        marks[location_id] = Call(settings, location_id, yesterday, source.main).make(pacer, retry=False).marks
+        marks[location_id] = Call(settings, location_id, yesterday, source.main, pacer).make(retry=False).marks
         if reason := twins.with_the_same_records(marks).get(location_id):
             raise KdsEtlError(reason)
         return "its tokens are accepted"

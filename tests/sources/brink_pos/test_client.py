@@ -18,7 +18,7 @@ FAULT = envelope("<s:Fault><faultcode>s:Server</faultcode><faultstring>It broke<
 def get_orders(site, **changes):
     workspace = site.workspace
     settings = workspace.settings.tenant("acme").brink_pos.model_copy(update=changes)
-    return Call(settings, "7", DAY, ORDERS).make(Pacer(workspace.ledger, "brink_pos", "acme", settings))
+    return Call(settings, "7", DAY, ORDERS, Pacer(workspace.ledger, "brink_pos", "acme", settings)).make()
 
 
 def test_a_request_is_soap_1_1_with_its_members_in_sequence_and_tokens_only_in_headers(site, brink):
