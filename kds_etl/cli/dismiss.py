@@ -12,12 +12,11 @@ from kds_etl.errors import UsageError
 if TYPE_CHECKING:
     from datetime import date
 
+_KINDS = ("incomplete", "missing", "raw_lost", "moved", "unowned", "shared_keys", "twins")
+
 
 @click.command()
-@click.argument(
-    "kind",
-    type=click.Choice(["incomplete", "missing", "raw_lost", "moved", "unowned", "shared_keys"], case_sensitive=False),
-)
+@click.argument("kind", type=click.Choice(_KINDS, case_sensitive=False))
 @click.option("--tenant", "tenant_id", required=True, callback=checked_tenant_id, help="The tenant that it is about.")
 @click.option("--date", "dates", type=Dates(), help="Only the problems of these business dates.")
 def dismiss(kind: str, tenant_id: str, dates: "list[date] | None") -> None:

@@ -22,10 +22,6 @@ class Notes:
         with self._engine.connect() as connection:
             return {row.tenant_id: row.value for row in connection.execute(query)}
 
-    def sources_with(self, name: str, tenant_id: str) -> list[str]:
-        with self._engine.connect() as connection:
-            return list(connection.scalars(sa.select(notes.c.source_type).filter_by(name=name, tenant_id=tenant_id)))
-
     def put(self, source_type: str, name: str, tenant_id: str, value: Any) -> None:
         key = {"source_type": source_type, "name": name, "tenant_id": tenant_id}
         with self._engine.begin() as connection:

@@ -94,7 +94,9 @@ def _not_bumped(period: SlowPeriod) -> Cause | None:
         f"{percent(share)} of them were cleared from the screen in batches, or long after later tickets, against a "
         f"usual {percent(usual)}. The food may have left on time."
     )
-    return Cause(NOT_BUMPED, "tickets that were not bumped", evidence, "% left", lambda hour: 100 * share_left([hour]))
+    return Cause(
+        NOT_BUMPED, "tickets that were not bumped", evidence, "% not bumped", lambda hour: 100 * share_left([hour])
+    )
 
 
 def _more_orders(period: SlowPeriod, hours: list[Hour]) -> Cause | None:

@@ -235,7 +235,7 @@ def test_a_reader_finds_tables_with_or_without_their_schema_and_changes_nothing(
 
 def replace_day(name, write):
     delete = f"delete from {TABLE} where service_date = cast(${{business_date}} as date)"
-    return Target(name, (), f"{name}@1", delete, f"insert into {TABLE} (id, service_date) {write}")
+    return Target(name, f"{name}@1", delete, f"insert into {TABLE} (id, service_date) {write}")
 
 
 def test_the_executor_reports_true_counts_and_a_rerun_leaves_one_copy(warehouse):

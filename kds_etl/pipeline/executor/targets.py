@@ -18,7 +18,6 @@ def whole_target(model: Model, bind: Bind) -> Target:
     by_day = " order by service_date" if model.has_service_date else ""
     return Target(
         name=model.name,
-        required_staging=_staging(model),
         template_id=model.template_id,
         delete_sql=f"delete from {model.sql_name}",
         write_sql=_insert(model, _rows(model, bind(model.sql)) + by_day),
@@ -48,7 +47,6 @@ def scoped_target(model: Model, bind: Bind) -> Target:
     record_days = f"insert into {UNPUBLISHED} {touched} {replaced} union {touched} from {written}"
     return Target(
         name=model.name,
-        required_staging=_staging(model),
         template_id=model.template_id,
         delete_sql=f"delete {replaced}",
         write_sql=_insert(model, f"select * from {written}"),
@@ -91,7 +89,3 @@ def _rows(model: Model, sql: str) -> str:
 
 def _insert(model: Model, select: str) -> str:
     return f"insert into {model.sql_name} ({names(column.name for column in model.columns)})\n{select}"
-
-
-def _staging(model: Model) -> tuple[str, ...]:
-    return tuple(relation for relation in model.reads if relation.startswith(f"staging.{model.source}__"))

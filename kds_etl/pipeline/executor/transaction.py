@@ -19,7 +19,6 @@ class Target:
     """Its SQL may use `${tenant_id}` and `${business_date}`. `temp_tables` are made first, then `before` runs."""
 
     name: str
-    required_staging: tuple[str, ...]
     template_id: str
     delete_sql: str
     write_sql: str

@@ -12,7 +12,7 @@ import yaml
 
 from kds_etl.identity import IngestionMode, SourceType, Stage
 from kds_etl.ledger.records import FailedPackage, fingerprint
-from kds_etl.pipeline.adapter import Adapter, Probe, SourceDescriptor, StageContext, StageResult
+from kds_etl.pipeline.adapter import Adapter, Probe, Problem, SourceDescriptor, StageContext, StageResult
 from kds_etl.pipeline.curated import staging_to_curated
 from kds_etl.pipeline.losses import decide
 from kds_etl.pipeline.publishing import curated_to_s3
@@ -20,7 +20,7 @@ from kds_etl.pipeline.raw import take_arrivals
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.settings.loading import SourceSections
 from kds_etl.settings.models import Tenant
-from kds_etl.sources.file_drop import date_order
+from kds_etl.sources.file_drop import date_order, twin_locations
 from kds_etl.sources.file_drop.intake import backlog, intake
 from kds_etl.sources.file_drop.settings import CONTRACTS_FOLDER, SOURCE, FileDropSettings, tenant_settings
 from kds_etl.sources.file_drop.trace import trace
@@ -75,6 +75,12 @@ def _preview(workspace: Workspace, package: FailedPackage) -> list[str]:
     return [*map(describe, own[:_ISSUES_SHOWN]), "", f"A workbook of the issues, for the sender: {workbook}"]
 
 
+def _problems(workspace: Workspace, tenant_id: str | None) -> list[Problem]:
+    return (
+        date_order.problems(workspace, tenant_id) + twin_locations.problems(workspace, tenant_id) if tenant_id else []
+    )
+
+
 def _probes(workspace: Workspace, tenant: Tenant) -> list[Probe]:
     from kds_etl.sources.file_drop.validation.contracts import load_catalog
 
@@ -105,7 +111,7 @@ FILE_DROP = Adapter(
     parsing_inputs=_parsing_inputs,
     meta_keys=frozenset({"key", "counted"}),
     has_independent_tables=True,
-    problems=date_order.problems,
+    problems=_problems,
     preview=_preview,
     probes=_probes,
     trace=trace,

@@ -17,8 +17,8 @@ def note_doubtful_dates(ledger: Ledger, tenant_id: str, raw_batch_id: str, files
         ledger.notes.put(SOURCE, _NOTE, tenant_id, noted | {raw_batch_id: list(files)})
 
 
-def problems(workspace: Workspace, tenant_id: str | None) -> list[Problem]:
-    if not tenant_id or tenant_settings(workspace.settings.tenant(tenant_id)).date_order:
+def problems(workspace: Workspace, tenant_id: str) -> list[Problem]:
+    if tenant_settings(workspace.settings.tenant(tenant_id)).date_order:
         return []
     noted = workspace.ledger.notes.get(SOURCE, _NOTE, tenant_id) or {}
     if not (files := [name for names in noted.values() for name in names]):

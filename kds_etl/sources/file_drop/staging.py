@@ -13,6 +13,7 @@ from kds_etl.pipeline.staging import StagingLoad
 from kds_etl.sources.file_drop import decisions
 from kds_etl.sources.file_drop.reexports import DUPLICATE, HELD, REPLACED, Exclusion, Part, decide_day, stakes
 from kds_etl.sources.file_drop.settings import CONTRACTS_FOLDER, SOURCE
+from kds_etl.sources.file_drop.twin_locations import note_twins
 from kds_etl.sources.file_drop.validation.contracts import load_catalog
 from kds_etl.warehouse.sql import insert_rows, literals, quote
 
@@ -56,6 +57,8 @@ class _Loader:
             if table not in (self._days, self._exclusions):
                 self._load.append(table, f"{is_standing} and not exists ({unloaded})")
                 self._load.count_loaded(table)
+        with_orders = {each.table for each in self._contracts.values() if each.load and each.load.order}
+        note_twins(self._load, [self._tables[name].sql_name for name in with_orders & set(self._tables)])
         self._count_duplicates(exclusions)
         self._set_aside(held)
         self._clear_corrected(exclusions)
@@ -87,7 +90,7 @@ class _Loader:
                 continue
             self._load.result.warnings.append(
                 f"New location {location_id!r}, seen for the first time in {file_name}. If it is a known store under "
-                "another name, add that name to its aliases, or days exported under both will count twice."
+                "another name, add that name to its aliases."
             )
 
     def _decide(self, days: dict[Day, list[Part]]) -> tuple[list[Exclusion], dict[Part, str]]:

@@ -24,7 +24,7 @@ def warehouse(tmp_path):
 
 def target(table, select="select ${tenant_id}, ${business_date} from range(3)"):
     delete = f"delete from {table} where who = ${{tenant_id}} and day = ${{business_date}}"
-    return Target(table, (), f"{table}.v1", delete, f"insert into {table} {select}")
+    return Target(table, f"{table}.v1", delete, f"insert into {table} {select}")
 
 
 def sizes(warehouse):
@@ -61,4 +61,4 @@ def test_a_test_sees_the_new_rows_and_only_an_error_rolls_back(warehouse):
 
 def test_sql_that_would_end_the_transaction_is_refused():
     with pytest.raises(PermanentError, match="would end the transaction"):
-        Target("a", (), "a.v1", " TRUNCATE a", "insert into a select 1")
+        Target("a", "a.v1", " TRUNCATE a", "insert into a select 1")

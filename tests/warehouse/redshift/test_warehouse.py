@@ -30,7 +30,7 @@ DAY = date(2026, 3, 3)
 COLUMNS = [Column("id", "varchar(3)"), Column("service_date", "date")]
 A, B = "${curated}.a", "${curated}.b"
 TARGET = Target(
-    "a", (), "a@1", f"delete from {A}", f"insert into {A} select 'x', date '{DAY}' union all select 'y', date '{DAY}'"
+    "a", "a@1", f"delete from {A}", f"insert into {A} select 'x', date '{DAY}' union all select 'y', date '{DAY}'"
 )
 
 

@@ -231,7 +231,7 @@ class Session:
                 self._audit.report(entry.id, map(totals_issue, totals))
                 self._audit.db.register(entry.table, content.table)
                 table = self._contents[entry.id] = self._derive(file, content.table)
-                refuse_overlap(self._audit.db, entry.table, file.header.contract, file.body.repeated_headers)
+                refuse_overlap(self._audit.db, entry.table, table, file.header.contract, file.body.repeated_headers)
                 for issues in content.unreadable:
                     self._audit.report(entry.id, issues)
                 for rule in rules_of(file.header):

@@ -135,6 +135,12 @@ def test_joined_downloads_are_refused_only_if_they_overlap(check):
         assert len(check(first + orders_csv(*rows)).rows) == 5
 
 
+def test_an_overlap_is_found_without_the_second_header_and_equal_rows_are_none(check):
+    [issue] = check(orders_csv(*map(order, [*range(1, 9), *range(3, 12)]))).issues
+    assert (issue["rule"], issue["line"], "line 10 repeats line 4" in issue["message"]) == ("overlap", 10, True)
+    assert len(check(orders_csv(*map(order, sorted([*range(1, 9)] * 2)))).rows) == 16
+
+
 REFUSED = {
     "empty": ("empty", b""),
     "unknown": ("unknown_file", b"Name,Shift\nA,late\n"),
