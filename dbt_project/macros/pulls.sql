@@ -50,7 +50,8 @@
         and {{ in_partition(alias) }}
 {%- endmacro %}
 
-{#- All of a model vendor_<vendor>__days. A reply from before its day was over has a second row in `pulls`. -#}
+{#- All of a model vendor_<vendor>__days. A reply has a second row in `pulls` if its day was not over, or if
+    it has records that have never been readable. -#}
 {% macro pulled_days(source_name, operation) -%}
     select
         cast('{{ source_name }}' as varchar(32)) as source_type,
@@ -58,6 +59,6 @@
         business_date as service_date,
         max(pull_number) > max(case when operation = '{{ operation }}' then 0 else pull_number end) as is_whole
     from {{ source(source_name, 'pulls') }}
-    where operation in ('{{ operation }}', '{{ operation }} while open')
+    where operation in ('{{ operation }}', '{{ operation }} in part')
     group by location_id, business_date
 {%- endmacro %}

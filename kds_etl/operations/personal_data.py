@@ -2,7 +2,7 @@
 
 import re
 from calendar import day_abbr, day_name, month_abbr, month_name
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -12,8 +12,8 @@ from kds_etl.errors import UsageError
 from kds_etl.lake import layout, packs
 from kds_etl.ledger.records import fingerprint, utc_now
 from kds_etl.pipeline.adapter import Adapter, BeforeRewrite
-from kds_etl.pipeline.personal.fields import USUAL_FIELDS, blank_fields, field_key
-from kds_etl.pipeline.personal.forgotten import remember, rewrite_object
+from kds_etl.pipeline.personal.fields import USUAL_FIELDS, blank_fields, field_key, is_about_people
+from kds_etl.pipeline.personal.forgotten import Change, remember, rewrite_object, without_names
 from kds_etl.pipeline.personal.names import blank_names, words_of
 from kds_etl.pipeline.personal.rewriting import UnreachableError, rewrite
 from kds_etl.pipeline.registry import Registry
@@ -28,7 +28,6 @@ _FORMAT_WORDS = (
     *(*month_name, *month_abbr, *day_name, *day_abbr, "sept", "true", "false", "null", "yes", "utc", "gmt", "total"),
     *("second", "seconds", "minute", "minutes", "hour", "hours", "and", "xml", "xmlns", "http", "www", "com", "org"),
 )
-_ABOUT_PEOPLE = re.compile(r"note|comment|message|instruction|guest|customer|server|employee|staff|cashier", re.I)
 
 
 @dataclass
@@ -40,24 +39,25 @@ class Outcome:
 
 def forget(workspace: Workspace, registry: Registry, tenant: Tenant, name: str) -> Outcome:
     """It is noted first, so that nothing that arrives meanwhile keeps it. After a failure it can be run again."""
-    change, outcome = partial(rewrite, edit=partial(blank_names, [remember(workspace, tenant, name)])), Outcome()
-    lake = workspace.lake
+    names, outcome, lake = [remember(workspace, tenant, name)], Outcome(), workspace.lake
+    everywhere = partial(rewrite, edit=partial(blank_names, names))
     for adapter in registry:
-        scope = adapter.source_type, tenant.id
+        scope, in_input = (adapter.source_type, tenant.id), partial(without_names, workspace, names, adapter.read_texts)
         for folder in (folder for folder in lake.folders(layout.raw_days(*scope)) if packs.folder_of(f"{folder}/")):
             with workspace.source_lock(*scope), _unpacked(workspace, folder):
                 raw = workspace.ledger.checkpoints.taken(keys := lake.keys(folder))
                 # A receipt says where its file was dropped, which decides its rows.
-                for key in (key for key in keys if "/receipts/" not in key):
-                    _rewrite(workspace, [key], change, adapter.before_rewrite if key in raw else None, outcome)
+                others = [key for key in keys if key not in raw and "/receipts/" not in key]
+                _rewrite(workspace, [key for key in keys if key in raw], in_input, adapter.before_rewrite, outcome)
+                _rewrite(workspace, others, lambda key, content: everywhere(content), None, outcome)
         with workspace.source_lock(*scope):
-            _rewrite(workspace, lake.keys(layout.failed(*scope)), change, None, outcome)
+            _rewrite(workspace, lake.keys(layout.failed(*scope)), in_input, None, outcome)
         shared = (layout.failed(adapter.source_type, None), layout.unassigned_raw(adapter.source_type))
         keys = [key for folder in shared for key in lake.keys(folder) if "/journal/" not in key]
-        _rewrite(workspace, keys, change, None, outcome)
+        _rewrite(workspace, keys, in_input, None, outcome)
     for path in (path for path in workspace.diagnostics.rglob("*") if path.is_file()):
         try:
-            if (new := change(old := path.read_bytes())) != old:
+            if (new := everywhere(old := path.read_bytes())) != old:
                 path.write_bytes(new)
                 outcome.changed += 1
         except UnreachableError:
@@ -76,7 +76,7 @@ def check_name(workspace: Workspace, registry: Registry, tenant: Tenant, name: s
     if any(_has(text, words) for text in (*needed, *_FORMAT_WORDS, str(tenant.model_dump()))):
         raise UsageError("Input is read by that text, as a header, a date or a setting. Give the full name.")
     columns = _loaded_columns(workspace, tenant, words)
-    if others := [column for column in columns if not _ABOUT_PEOPLE.search(column.rpartition(".")[2])]:
+    if others := [column for column in columns if not is_about_people(column.rpartition(".")[2])]:
         raise UsageError(f"That text is also in {', '.join(others)}, whose rows it would change. Give the full name.")
     return columns
 
@@ -93,7 +93,13 @@ def strip_old_fields(workspace: Workspace, adapter: Adapter, tenant: Tenant, aft
     needed -= set(map(field_key, adapter.personal_fields)) - set(map(field_key, adapter.vocabulary(workspace)))
     fields = sorted(set(map(field_key, named)) - needed - {""})
     done: dict[str, str] = ledger.notes.get(adapter.source_type, _STRIPPED, tenant.id) or {}
-    in_text = partial(rewrite, edit=partial(blank_fields, fields))
+
+    def in_text(key: str, content: bytes) -> bytes:
+        return rewrite(content, partial(blank_fields, fields))
+
+    def in_raw(key: str, content: bytes) -> bytes:
+        return adapter.strip_fields(key, fields, content) if adapter.strip_fields else in_text(key, content)
+
     for day in days:
         # A day that is pulled again has new replies.
         version = fingerprint(fields, ledger.checkpoints.count(*scope, business_date=day))
@@ -101,9 +107,7 @@ def strip_old_fields(workspace: Workspace, adapter: Adapter, tenant: Tenant, aft
             continue
         with workspace.source_lock(*scope), _unpacked(workspace, layout.raw(*scope, day)):
             for raw in ledger.checkpoints.raw_batches(*scope, business_date=day):
-                for key in filter(lake.has_loose, raw.files):
-                    change = partial(adapter.strip_fields, key, fields) if adapter.strip_fields else in_text
-                    _rewrite(workspace, [key], change, adapter.before_rewrite, outcome)
+                _rewrite(workspace, filter(lake.has_loose, raw.files), in_raw, adapter.before_rewrite, outcome)
         ledger.notes.put(adapter.source_type, _STRIPPED, tenant.id, done := done | {str(day): version})
     # Each is named after its raw batch, whose id begins with its date. A replay may have written it lately.
     with workspace.source_lock(*scope):
@@ -116,7 +120,7 @@ def strip_old_fields(workspace: Workspace, adapter: Adapter, tenant: Tenant, aft
 def _rewrite(
     workspace: Workspace,
     keys: Iterable[str],
-    change: Callable[[bytes], bytes],
+    change: Change,
     before: BeforeRewrite | None,
     outcome: Outcome,
 ) -> None:

@@ -211,6 +211,7 @@ class Audit:
 
 
 BeforeRewrite = Callable[[Workspace, str, bytes], None]
+ReadTexts = Callable[[Workspace, str, bytes], Iterable[str]]
 StageFunction = Callable[[StageContext], StageResult]
 
 
@@ -267,6 +268,8 @@ class Adapter:
     before_rewrite: BeforeRewrite | None = None
     # The headers and the like by which its input is read, which must never be blanked.
     vocabulary: Callable[[Workspace], Iterable[str]] = lambda workspace: ()
+    # Given a raw object's key and bytes, the texts in it that its rows are made of. A forgotten name stays in those.
+    read_texts: ReadTexts = lambda workspace, key, content: ()
     # The folder of its dbt models, if it is a plug-in. `kds-etl init --upgrade` copies them into the workspace.
     models: Path | None = None
 

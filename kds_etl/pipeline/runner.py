@@ -211,7 +211,9 @@ class PartitionRun:
             if stage in (Stage.NORMALIZE_LOAD, Stage.LOAD_TO_STAGING):
                 packs.unpack(context.lake, layout.normalized_day(*self._scope, day))
             result = (work or self.adapter.stages[stage])(context)
-            blank_on_arrival(self.workspace, self._tenant.id, result.raw_files, self.adapter.before_rewrite)
+            blank_on_arrival(
+                self.workspace, self._tenant.id, result.raw_files, self.adapter.read_texts, self.adapter.before_rewrite
+            )
             batch = record_success(self.adapter, context, result)
         except BaseException as error:
             may_lack_raw = stage == Stage.NORMALIZE_LOAD and not work and isinstance(error, FileNotFoundError)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cache, partial
 
 from kds_etl.plurals import counted
 from kds_etl.report import causes
@@ -13,6 +14,8 @@ from kds_etl.report.wording import clock, day, listed
 from kds_etl.warehouse import Warehouse
 
 _MOST_SHOWN = 5
+# Each takes queries of its own, so only the costliest periods are searched for a slow item.
+_MOST_ITEM_SEARCHES = 10
 
 
 @dataclass(frozen=True)
@@ -48,23 +51,33 @@ class Explanation:
 def explain(warehouse: Warehouse, figures: Figures, most: int = _MOST_SHOWN) -> tuple[list[Explanation], int]:
     """Also gives the number of slow periods that those leave out."""
     locations = {location.id: location for location in figures.locations}
-    alike: defaultdict[object, list[tuple[SlowPeriod, list[Cause]]]] = defaultdict(list)
-    for location_id, hours in read_hours(warehouse, figures.period).items():
-        if location := locations.get(location_id):
-            history = History(hours, figures.period)
-            for period in slow_periods(location_id, history, figures.period, location.day_start_hour):
-                found = causes.causes_of(period)
-                alike[location_id, *(cause.name for cause in found)].append((period, found))
-    # Those that can be acted on come first.
-    groups = sorted(alike.values(), key=lambda group: (not group[0][1], -sum(p.extra_seconds for p, _ in group)))
-    explanations = []
-    for group in groups[:most]:
-        period, found = max(group, key=lambda each: each[0].extra_seconds)
-        slow = read_tickets(warehouse, period.location_id, period.stations, period.hours)
-        usual = read_tickets(warehouse, period.location_id, period.stations, period.peers)
+    periods = [
+        period
+        for location_id, hours in read_hours(warehouse, figures.period).items()
+        if (location := locations.get(location_id))
+        for period in slow_periods(location_id, History(hours, figures.period), figures.period, location.day_start_hour)
+    ]
+    periods.sort(key=lambda period: -period.extra_seconds)
+
+    @cache
+    def tickets(n: int) -> tuple[Tickets, Tickets]:
+        read = partial(read_tickets, warehouse, periods[n].location_id, periods[n].stations)
+        return read(periods[n].hours), read(periods[n].peers)
+
+    alike: defaultdict[object, list[tuple[int, list[Cause]]]] = defaultdict(list)
+    searches = _MOST_ITEM_SEARCHES
+    for n, period in enumerate(periods):
+        found = causes.causes_of(period)
         # Larger orders have more of every item. Otherwise an item says more than its station does.
-        kinds = {cause.kind for cause in found}
-        if kinds.isdisjoint({causes.SIZE, causes.NOT_BUMPED}) and (item := causes.item_cause(slow, usual)):
-            found = [*(cause for cause in found if cause.kind != causes.STATION), item]
-        explanations.append(Explanation(locations[period.location_id], period, found, slow, usual, len(group) - 1))
+        if searches and {cause.kind for cause in found}.isdisjoint({causes.SIZE, causes.NOT_BUMPED}):
+            searches -= 1
+            if item := causes.item_cause(*tickets(n)):
+                found = [*(cause for cause in found if cause.kind != causes.STATION), item]
+        alike[period.location_id, *(cause.name for cause in found)].append((n, found))
+    # Those that can be acted on come first.
+    groups = sorted(alike.values(), key=lambda each: (not each[0][1], -sum(periods[n].extra_seconds for n, _ in each)))
+    explanations = [
+        Explanation(locations[periods[n].location_id], periods[n], found, *tickets(n), len(others))
+        for (n, found), *others in groups[:most]
+    ]
     return explanations, sum(map(len, groups[most:]))

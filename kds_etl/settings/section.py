@@ -1,5 +1,7 @@
 """The base of every table of settings."""
 
+from datetime import date
+
 from pydantic import BaseModel, ConfigDict
 
 
@@ -12,3 +14,8 @@ class Section(BaseModel):
     def location_ids(self) -> list[str]:
         """The locations that this table names."""
         return []
+
+    @property
+    def first_days(self) -> dict[str, date | None]:
+        """The locations from which it expects sales every day, each with its first day if that is set."""
+        return {}

@@ -141,10 +141,55 @@ def test_old_input_loses_its_personal_fields_and_nothing_else(loaded, new_site, 
         ("Ann O'Neil", "<a>ann o&apos;neil</a> Joann O'Neil", "<a>*** ***&apos;***</a> Joann O'Neil"),
         ("José", json.dumps(json.dumps({"josé": "For\nJosé"})), json.dumps(json.dumps({"josé": "For\n***"}))),
         ("Note", "<Note>Note</Note>", "<Note>***</Note>"),
+        ("Body", '<s:Body body="body">Body</s:Body>', '<s:Body body="body">***</s:Body>'),
+        ("Jo Doe", '<jo doe="1" guest="Jo Doe"/>', '<jo doe="1" guest="*** ***"/>'),
+        ("Jan de Vries", '"de Vries, Jan",Jan;de Vries', '"*** ***, ***",***;*** ***'),
+        ('Rob "Bob" Li', json.dumps(['Rob "Bob" Li', "Rob (Bob) Li"]), json.dumps(['*** "***" ***', "*** (***) ***"])),
+        ("राहुल शर्मा", "राहुल शर्मा 1", "*** *** 1"),
+        ("김현우", json.dumps("김현우"), '"***"'),
+        ("Nguyễn", "<a>Nguy&#7877;n</a>", "<a>***</a>"),
     ],
 )
 def test_only_the_whole_name_is_blanked_and_never_a_key_or_a_tag(name, text, blanked):
     assert rewrite(text.encode(), partial(blank_names, [Forgotten.of(name, "salt")])) == blanked.encode()
+
+
+def test_windows_1252_is_read_as_that_and_no_other_byte_changes():
+    blank = partial(blank_names, [Forgotten.of("Miloš O'Brien", "salt")])
+    assert rewrite(b"\x81 Milo\x9a O\x92Brien", blank) == b"\x81 *** ***\x92***"
+
+
+def test_a_store_a_dish_or_a_zone_keeps_its_name_when_a_person_who_shares_it_is_forgotten(loaded, new_site):
+    site = new_site(loaded.settings, like=loaded.root)
+    zone = "Pacific Time (US & Canada)"
+    square = f"Date,Time,Time Zone,Item,Qty,Net Sales,Transaction ID\n2025-09-16,12:00:00,{zone},Tea,1,4,a\n"
+    load(site, {"items.csv": square.encode()})
+    for name in ("Pacific", SURNAME):
+        site.cli("forget", "--tenant", "acme", name)
+    site.cli("run", "file_drop", "--reset")
+    assert site.rows("select item from square_items") == [("Tea",)]
+
+    store = f"{SURNAME} Road"
+    load(site, {"new.csv": as_csv([ORDERS, [store, *served(1)[1][1:]]])})
+    site.send([ticket("c", 7, 7, channel=f"{SURNAME} & Co", guest_name=NAME)])
+    site.run()
+    loaded.brink.set(
+        "7",
+        "GetOrders",
+        order(
+            1,
+            Name=NAME,
+            Entries=xml("OrderEntry", Id=1, Description=f"{SURNAME} pie"),
+            Payments=xml("OrderPayment", Id=1),
+        ),
+    )
+    pull(site)
+    assert (store,) in site.rows("select location_id from toast_orders")
+    assert site.rows("select channel from kds_tickets where ticket_id = '7'") == [(f"{SURNAME} & Co",)]
+    assert site.rows("select description from brink_order_items") == [(f"{SURNAME} pie",)]
+    assert not [
+        path for path in site.root.glob("data/lake/raw/**/*.*") if path.is_file() and NAME.encode() in path.read_bytes()
+    ]
 
 
 def test_a_field_is_blanked_whole_however_its_value_is_escaped():

@@ -27,6 +27,7 @@ days as (
         service_date,
         min(source_type) as source_type,
         bool_or(is_kitchen is not null) as has_jobs,
+        not bool_and(is_early_start) as is_known,
         max(case when is_end_known then clocked_out_at end) as last_out_at,
         avg(cast(case
             when is_end_known and clocked_out_at > clocked_in_at
@@ -131,7 +132,7 @@ quarters as (
         cast(sum(parts.tickets) as bigint) as tickets,
         max(parts.p50_seconds) as p50_seconds
     from parts
-    left join days on parts.location_id = days.location_id and parts.service_date = days.service_date
+    left join days on parts.location_id = days.location_id and parts.service_date = days.service_date and days.is_known
     group by days.source_type, days.has_jobs, parts.location_id, parts.service_date, parts.quarter_hour
 )
 

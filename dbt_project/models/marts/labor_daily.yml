@@ -35,7 +35,7 @@ models:
         description: Their part of payable_hours.
       - name: net_sales
         data_type: decimal(18,4)
-        description: Null if none are loaded.
+        description: Null if none are loaded, or if all of the day's shifts are early starts for the next.
       - name: sales_per_labor_hour
         data_type: decimal(18,4)
         description: net_sales over payable_hours. For several days, divide the sums.

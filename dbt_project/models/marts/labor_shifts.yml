@@ -39,6 +39,11 @@ models:
       - name: is_end_known
         data_type: boolean
         description: False if it is open, was ended by the POS or lasts over 16 hours.
+      - name: is_early_start
+        data_type: boolean
+        description: >-
+          Whether it began in its day's last three hours and reached the next. A day with only such shifts is
+          known from the next day's export alone, so its labor is unknown.
       - name: payable_hours
         data_type: decimal(18,4)
         description: As exported, or else its length less unpaid breaks.

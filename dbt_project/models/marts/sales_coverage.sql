@@ -34,13 +34,32 @@ loaded as (
     group by source_type, location_id, service_date
 ),
 
+bounds as (
+    select
+        source_type,
+        location_id,
+        service_date,
+        cast(null as date) as first_day
+    from loaded
+    union all
+    -- A location that is pulled is expected even if no pull of it has succeeded.
+    select
+        cast(name as varchar(32)) as source_type,
+        location_id,
+        cast(null as date) as service_date,
+        first_day
+    from {{ source('settings', 'kitchen') }}
+    where kind = 'expected'
+),
+
 spans as (
     select
         source_type,
         location_id,
-        min(service_date) as first_date,
+        least(min(service_date), min(first_day)) as first_date,
+        min(first_day) as first_day,
         max(max(service_date)) over (partition by source_type) as last_date
-    from loaded
+    from bounds
     group by source_type, location_id
 ),
 
@@ -48,9 +67,10 @@ days as (
     select
         spans.source_type,
         spans.location_id,
+        spans.first_day,
         spans.last_date - steps.n as service_date
     from spans
-    inner join {{ numbers(4) }} as steps on steps.n <= spans.last_date - spans.first_date
+    inner join {{ numbers(4) }} as steps on steps.n <= spans.last_date - coalesce(spans.first_date, spans.last_date)
 )
 
 select
@@ -73,3 +93,4 @@ left join loaded
 {{ join_kitchen_setting(
     'closed', 'weekdays', 'weekdays.name = cast(cast(extract(dow from days.service_date) as integer) as varchar(1))'
 ) }}
+where loaded.is_whole is not null or coalesce(days.service_date >= days.first_day, true)

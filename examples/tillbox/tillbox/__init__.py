@@ -24,16 +24,20 @@ def records(reply: bytes) -> list[Any]:
     return list(json.loads(reply, parse_float=Decimal)["orders"])
 
 
+def order_id(order: dict[str, Any]) -> str | None:
+    return None if order["id"] is None else str(order["id"])
+
+
 def read(order: dict[str, Any]) -> Record:
     """Only these fields leave raw. If one cannot be read, the order is set aside."""
-    row = {
-        "order_id": str(order["id"]),
+    row: dict[str, Any] = {
+        "order_id": order_id(order),
         "opened_at": datetime.strptime(order["opened_at"], "%Y-%m-%dT%H:%M:%S%z").astimezone(UTC).replace(tzinfo=None),
         "net_sales": Decimal(order["net"]),
     }
     return Record(row["order_id"], [("orders", row)])
 
 
-ORDERS = Operation("orders", fetch, records, read, tables=("orders",), key=lambda order: str(order["id"]))
+ORDERS = Operation("orders", fetch, records, read, tables=("orders",), key=order_id)
 TILLBOX = PulledSource("tillbox", "Orders from Tillbox.", TillboxSettings, [ORDERS])
 ADAPTER = replace(pulled_adapter(TILLBOX), models=Path(__file__).parent / "models", personal_fields=["buyer"])

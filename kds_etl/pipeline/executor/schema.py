@@ -9,6 +9,7 @@ from kds_etl.ledger.records import fingerprint
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.settings.kitchen import Kitchen, kitchen_rows
 from kds_etl.settings.models import Location, Tenant
+from kds_etl.settings.section import Section
 from kds_etl.warehouse import Warehouse
 from kds_etl.warehouse.sql import Column, Statement, insert_rows, quote
 from kds_etl.warehouse.state import WarehouseState, mark_unpublished_sql, run_all
@@ -71,6 +72,9 @@ def _kitchen_rows(tenant: Tenant) -> Iterator[dict[str, object]]:
     for key, place in {"": Location(), **own}.items():
         for row in kitchen_rows([tenant.kitchen, place.kitchen or Kitchen()], tenant.closed_days_of(key)):
             yield {"location_id": key, **row}
+    for source_type in tenant.sources:
+        for key, day in tenant.source(source_type, Section).first_days.items():
+            yield {"location_id": key, "kind": "expected", "name": source_type, "first_day": day}
 
 
 def has_outdated_kitchen(state: WarehouseState, tenant: Tenant) -> bool:

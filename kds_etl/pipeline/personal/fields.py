@@ -15,6 +15,12 @@ USUAL_FIELDS = (
     *(f"{who}{what}" for who in ("", "customer_", "guest_") for what in ("phone", "phone_number", "email", "address")),
     *("first_name", "last_name", "full_name", "tab_name", "email_address", "delivery_address", "card_holder_name"),
 )
+_ABOUT_PEOPLE = re.compile(r"note|comment|message|instruction|guest|customer|server|employee|staff|cashier", re.I)
+
+
+def is_about_people(column: str) -> bool:
+    """Whether a name in a loaded column is a person's, and not that of a dish or a store."""
+    return bool(_ABOUT_PEOPLE.search(column))
 
 
 def field_key(name: str) -> str:

@@ -7,12 +7,15 @@ from dataclasses import asdict
 from functools import partial
 
 from kds_etl.ledger.records import Decision
-from kds_etl.pipeline.adapter import BeforeRewrite
+from kds_etl.pipeline.adapter import BeforeRewrite, ReadTexts
 from kds_etl.pipeline.personal.names import Forgotten, blank_names
 from kds_etl.pipeline.personal.rewriting import UnreachableError, rewrite
 from kds_etl.pipeline.recovery.decisions import decide
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.settings.models import Tenant
+
+# Given an object's key and bytes, gives its new bytes.
+Change = Callable[[str, bytes], bytes]
 
 _KIND = "forgotten"
 
@@ -33,19 +36,32 @@ def remember(workspace: Workspace, tenant: Tenant, name: str) -> Forgotten:
 
 
 def blank_on_arrival(
-    workspace: Workspace, tenant_id: str | None, keys: Sequence[str], before: BeforeRewrite | None = None
+    workspace: Workspace,
+    tenant_id: str | None,
+    keys: Sequence[str],
+    read_texts: ReadTexts,
+    before: BeforeRewrite | None = None,
 ) -> None:
     if keys and (names := forgotten_names(workspace, tenant_id)):
         for key in keys:
             with suppress(UnreachableError):
-                rewrite_object(workspace, key, partial(rewrite, edit=partial(blank_names, names)), before)
+                rewrite_object(workspace, key, partial(without_names, workspace, names, read_texts), before)
 
 
-def rewrite_object(
-    workspace: Workspace, key: str, change: Callable[[bytes], bytes], before: BeforeRewrite | None = None
-) -> bool:
+def without_names(
+    workspace: Workspace, names: Sequence[Forgotten], read_texts: ReadTexts, key: str, content: bytes
+) -> bytes:
+    """A store or a dish may be called as a person is, so the texts that rows are made of stay."""
+    if (blanked := rewrite(content, partial(blank_names, names))) == content:
+        return content
+    needed = list(set(read_texts(workspace, key, content)))
+    spared = [text for text, after in zip(needed, blank_names(names, needed), strict=True) if after != text]
+    return rewrite(content, partial(blank_names, names, spared=spared)) if spared else blanked
+
+
+def rewrite_object(workspace: Workspace, key: str, change: Change, before: BeforeRewrite | None = None) -> bool:
     """Returns whether it changed."""
-    if (new := change(old := workspace.lake.get(key))) != old:
+    if (new := change(key, old := workspace.lake.get(key))) != old:
         if before:
             before(workspace, key, old)
         workspace.lake.put(key, new)

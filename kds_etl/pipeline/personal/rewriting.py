@@ -72,7 +72,7 @@ def rewrite(content: bytes, edit: Edit, depth: int = 0) -> bytes:
 
 def rewrite_text(content: bytes, edit: Callable[[str], str]) -> bytes:
     text, encoding = _decoded(content)
-    return content if (edited := edit(text)) == text else edited.encode(encoding)
+    return content if (edited := edit(text)) == text else edited.encode(encoding, "surrogateescape")
 
 
 def rewrite_zip(content: bytes, rewrite_member: Rewrite) -> bytes:
@@ -148,17 +148,19 @@ def _rewrite_sqlite(content: bytes, edit: Edit) -> bytes:
 def _edit_cells(cells: list[str | bytes | None], edit: Edit) -> list[str | bytes | None]:
     decoded = {cell: _decoded(cell) if isinstance(cell, bytes) else (cell, "") for cell in cells if cell}
     edited = zip(decoded.items(), edit([text for text, _ in decoded.values()]), strict=True)
-    changed = {cell: new.encode(code) if code else new for (cell, (old, code)), new in edited if new != old}
+    changed = {
+        cell: new.encode(code, "surrogateescape") if code else new for (cell, (old, code)), new in edited if new != old
+    }
     return [changed.get(cell, cell) if cell else cell for cell in cells]
 
 
 def _decoded(content: bytes) -> tuple[str, str]:
-    """In an encoding that gives the same bytes back. Latin-1 does for any, and has the letters of Windows-1252."""
+    """In an encoding that gives the same bytes back, whatever they are."""
     encoding = next((name for mark, name in _MARKED.items() if content.startswith(mark)), "utf-8")
     try:
         return content.decode(encoding), encoding
     except UnicodeError:
-        return content.decode("latin-1"), "latin-1"
+        return content.decode("cp1252", "surrogateescape"), "cp1252"
 
 
 def _allowance(content: bytes) -> int:

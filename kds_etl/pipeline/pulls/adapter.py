@@ -13,6 +13,7 @@ from kds_etl.pipeline.pulls import coverage
 from kds_etl.pipeline.pulls.extract import extract_raw
 from kds_etl.pipeline.pulls.normalize import normalize_load, preview
 from kds_etl.pipeline.pulls.probes import probes
+from kds_etl.pipeline.pulls.readings import read_texts
 from kds_etl.pipeline.pulls.schedules import default_dates, schedules
 from kds_etl.pipeline.pulls.source import PulledSource
 from kds_etl.pipeline.pulls.staging import load_to_staging
@@ -41,4 +42,5 @@ def pulled_adapter(source: PulledSource) -> Adapter:
         probes=partial(probes, source),
         problems=partial(coverage.problems, source),
         preview=preview,
+        read_texts=partial(read_texts, source),
     )

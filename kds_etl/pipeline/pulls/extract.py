@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import partial
 
 from kds_etl.errors import KdsEtlError
 from kds_etl.identity import Trigger
@@ -16,6 +17,7 @@ from kds_etl.pipeline.pulls.calls import Call, Reply
 from kds_etl.pipeline.pulls.coverage import Coverage
 from kds_etl.pipeline.pulls.errors import PullError
 from kds_etl.pipeline.pulls.pacing import Pacer
+from kds_etl.pipeline.pulls.readings import read_texts
 from kds_etl.pipeline.pulls.replies import RawReply
 from kds_etl.pipeline.pulls.source import Operation, PulledSource
 
@@ -139,7 +141,9 @@ class _Pull:
             return key
         if not lake.has(latest_key):
             lake.put(latest_key, reply.content)
-            blank_on_arrival(self._context.workspace, self._context.tenant.id, [latest_key])
+            blank_on_arrival(
+                self._context.workspace, self._context.tenant.id, [latest_key], partial(read_texts, self._source)
+            )
         return latest_key
 
     def _stored_marks(self, location_id: str) -> list[int]:

@@ -33,7 +33,7 @@ def normalize_load(source: PulledSource, context: StageContext) -> StageResult:
                 else:
                     held[reply.location_id].append(key)
                 continue
-            records = list(reading.kept.values())
+            records, lacking = list(reading.kept.values()), 0
             counts.duplicate += reading.duplicates
             if reading.unreadable and replies.is_superseded(key):
                 counts.ignored += sum(map(len, reading.unreadable.values()))
@@ -42,7 +42,8 @@ def normalize_load(source: PulledSource, context: StageContext) -> StageResult:
                 records += (last_good := replies.last_good(key)).values()
                 # They are received a second time, from their earlier replies.
                 counts.received += len(last_good)
-            for name, rows in _rows(raw, reply, records).items():
+                lacking = sum(map(len, reading.unreadable.values())) - len(last_good)
+            for name, rows in _rows(raw, reply, records, is_whole=not reply.was_open and lacking <= 0).items():
                 pieces[name].append(staging_rows(context.project.staging_table(source.name, name), raw.batch_id, rows))
         for keys in held.values():
             _hold(result, raw, keys, replies)
@@ -58,9 +59,9 @@ def preview(workspace: Workspace, package: FailedPackage) -> list[str]:
     return [f"Records {', '.join(map(str, package.details['places']))} of the reply, counting from 1."]
 
 
-def _rows(raw: RawBatch, reply: RawReply, records: Iterable[Record]) -> dict[str, list[Row]]:
+def _rows(raw: RawBatch, reply: RawReply, records: Iterable[Record], *, is_whole: bool) -> dict[str, list[Row]]:
     shared: Row = {"location_id": reply.location_id, "pull_number": raw.number}
-    operations = [reply.operation, *[f"{reply.operation} while open"] * reply.was_open]
+    operations = [reply.operation, *[f"{reply.operation} in part"] * (not is_whole)]
     rows = defaultdict(list, {PULLS: [shared | {"operation": operation} for operation in operations]})
     for record in records:
         for table, row in record.rows:

@@ -1,17 +1,21 @@
 """Reads the stored replies of one day, and says which of them count."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import date
 from decimal import Decimal
 from functools import lru_cache
 
 from kds_etl.pipeline import losses
 from kds_etl.pipeline.adapter import StageContext
 from kds_etl.pipeline.normalized import staging_rows, text_limits
-from kds_etl.pipeline.pulls.errors import UnreadableError
+from kds_etl.pipeline.personal.fields import is_about_people
+from kds_etl.pipeline.pulls.errors import PullError, UnreadableError
 from kds_etl.pipeline.pulls.replies import RawReply
 from kds_etl.pipeline.pulls.source import Operation, PulledSource, Record
+from kds_etl.pipeline.workspace import Workspace
 
 _READINGS_KEPT = 8
 
@@ -31,12 +35,20 @@ class Reading:
     def size(self) -> int:
         return len(self.kept) + self.duplicates + sum(map(len, self.unreadable.values()))
 
-    @property
-    def contents(self) -> losses.Contents:
-        """Only amounts count as columns, since a time may rightly go, as when an order is opened again."""
+    def contents(self, *, is_earlier: bool = False) -> losses.Contents:
+        """Its columns are its amounts and its kinds of part, since a time may rightly go when an order is opened again.
+
+        So may a part that few records had, such as a discount.
+        """
         rows = (record.rows[0][1] for record in self.kept.values())
-        filled = dict.fromkeys(name for row in rows for name, value in row.items() if isinstance(value, Decimal))
-        return losses.Contents(self.size, filled)
+        amounts = dict.fromkeys(name for row in rows for name, value in row.items() if isinstance(value, Decimal))
+        parts = Counter(name for record in self.kept.values() for name in dict(record.rows[1:]))
+        usual = (name for name, count in parts.items() if not is_earlier or 2 * count > len(self.kept))
+        return losses.Contents(self.size, [*amounts, *usual])
+
+    def has_only_strays(self, day: date) -> bool:
+        dates = {record.own_date for record in self.kept.values()}
+        return bool(dates) and dates.isdisjoint({None, day}) and not self.unreadable
 
     def may_hide(self, key: Hashable) -> bool:
         """Whether the record may be among the unreadable ones, and so has not vanished at the source."""
@@ -52,7 +64,8 @@ def read_reply(operation: Operation, content: bytes, context: StageContext | Non
     reading, places = Reading(), {}
     for place, element in enumerate(operation.records(content), 1):
         try:
-            record = operation.read(element)
+            if (record := operation.read(element)).key in (None, ""):
+                raise UnreadableError("it has no id")
         except (UnreadableError, ValueError, ArithmeticError, LookupError, TypeError, AttributeError) as error:
             # Only our own error is sure not to quote a value.
             problem = str(error) if isinstance(error, UnreadableError) else f"reading it gave a {type(error).__name__}"
@@ -71,9 +84,16 @@ def read_reply(operation: Operation, content: bytes, context: StageContext | Non
     return reading
 
 
+def read_texts(source: PulledSource, workspace: Workspace, key: str, content: bytes) -> Iterator[str]:
+    with suppress(PullError, ValueError, LookupError, StopIteration):
+        for record in read_reply(source.operation(RawReply.at(key).operation), content).kept.values():
+            values = (value for _, row in record.rows for name, value in row.items() if not is_about_people(name))
+            yield from (value for value in values if isinstance(value, str))
+
+
 def _key_of(operation: Operation, element: object) -> Hashable:
     try:
-        return operation.key(element)
+        return None if (key := operation.key(element)) == "" else key
     except (UnreadableError, ValueError, LookupError, TypeError, AttributeError):
         return None
 
@@ -140,12 +160,14 @@ class Replies:
             return None
         reading = self.reading(key)
         # While a day is open its replies come often, and each is soon replaced.
-        if (reply.was_open and reading.size) or (reading.unreadable and not reading.kept):
+        is_another_days = reading.has_only_strays(self._context.partition.business_date)
+        if (reply.was_open and reading.size and not is_another_days) or (reading.unreadable and not reading.kept):
             return None
         if not (earlier := next(self._earlier(key), None)):
             return None
-        lost = self.reading(earlier).contents if self._context.lake.has(earlier) else losses.Contents(1)
-        return losses.loss([lost], reading.contents)
+        before = self.reading(earlier) if self._context.lake.has(earlier) else Reading(duplicates=1)
+        is_empty = is_another_days and reading.kept.keys().isdisjoint(before.kept)
+        return losses.loss([before.contents(is_earlier=True)], losses.Contents(0) if is_empty else reading.contents())
 
     def last_good(self, key: str) -> dict[Hashable, Record]:
         """The last good versions of a reply's unreadable records. Earlier replies are read only as needed."""

@@ -40,6 +40,10 @@ class PullSettings(Section):
         return list(dict.fromkeys([*self.location_token_env, *self.locations]))
 
     @property
+    def first_days(self) -> dict[str, date | None]:
+        return {key: self.first_day.get(key) for key in self.location_ids}
+
+    @property
     def is_loopback(self) -> bool:
         return urlsplit(self.url).hostname in _LOOPBACK
 

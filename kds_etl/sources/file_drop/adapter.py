@@ -121,5 +121,6 @@ FILE_DROP = Adapter(
     ),
     strip_fields=lambda key, fields, content: _personal_columns().strip_columns(fields, content),
     before_rewrite=lambda *arguments: _personal_columns().keep_digests(*arguments),
+    read_texts=lambda *arguments: _personal_columns().read_texts(*arguments),
     vocabulary=lambda workspace: _personal_columns().vocabulary(workspace),
 )

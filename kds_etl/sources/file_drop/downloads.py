@@ -10,7 +10,7 @@ from kds_etl.settings.models import Tenant
 from kds_etl.sources.file_drop.intake import Receipt
 from kds_etl.sources.file_drop.settings import DOWNLOAD_NAME, SOURCE, default_location, listed_location
 
-_SEEN = "locations"
+_SEEN, _FOLDERS = "locations", "folders"
 
 
 @dataclass
@@ -51,12 +51,28 @@ class Locations:
         # With the raw batch that first had each, so that reading an old batch again gives the same answer.
         self._stored: dict[str, int] = ledger.notes.get(SOURCE, _SEEN, tenant.id) or {}
         self._first_seen = {text: number for text, number in self._stored.items() if number != raw.number}
+        # The same, for the texts that each folder's files have had.
+        self._stored_folders: dict[str, dict[str, int]] = ledger.notes.get(SOURCE, _FOLDERS, tenant.id) or {}
+        self._folders = {
+            folder: {text: number for text, number in texts.items() if number != raw.number}
+            for folder, texts in self._stored_folders.items()
+        }
 
     def named(self, text: str, *, is_counted: bool = True) -> str:
         """The location that a file's text or folder names."""
         if is_counted:
             self._first_seen[text] = min(self._first_seen.get(text, self._raw.number), self._raw.number)
         return listed_location(self._tenant, [text]) or text
+
+    def note_in_folder(self, receipt: Receipt, text: str) -> None:
+        if folder := default_location(self._tenant, receipt.path):
+            texts = self._folders.setdefault(folder, {})
+            texts[text] = min(texts.get(text, self._raw.number), self._raw.number)
+
+    def named_in(self, folder: str) -> str | None:
+        """The location that all the files of a folder have named, if the folder's own name is no listed location."""
+        texts = [text for text, number in self._folders.get(folder, {}).items() if number <= self._raw.number]
+        return texts[0] if len(texts) == 1 and folder not in self._tenant.location_ids else None
 
     def knows(self, location_id: str) -> bool:
         return location_id in self._seen() or location_id in self._tenant.location_ids
@@ -76,6 +92,8 @@ class Locations:
     def save(self) -> None:
         if self._first_seen != self._stored:
             self._ledger.notes.put(SOURCE, _SEEN, self._tenant.id, self._first_seen)
+        if self._folders != self._stored_folders:
+            self._ledger.notes.put(SOURCE, _FOLDERS, self._tenant.id, self._folders)
 
     def _seen(self) -> set[str]:
         texts = (text for text, number in self._first_seen.items() if number <= self._raw.number)

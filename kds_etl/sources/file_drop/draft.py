@@ -35,25 +35,32 @@ _HEADERS = {
     "bumped_at": [r".*\b(bump|complet|fulfil|done|finish|end|clos).*"],
     "ticket_seconds": [r".*\b(duration|(prep|ticket|fulfil+ment|completion) time|seconds).*"],
     "target_seconds": [r".*\btarget.*"],
-    "recall_count": [r".*\brecall.*"],
+    "recall_count": [r"(?!.*\b(time|date|at)\b).*\brecall.*"],
     "job_title": [r"job( title| name)?|role|position"],
-    "clocked_out_at": [r".*\b(out|clockout|end|finish)\b.*"],
+    "clocked_out_at": [r"(?!.*break).*\b(out|clockout)\b.*", r"(?!.*break).*\b(end|finish)\b.*"],
     "is_auto_clock_out": [r"auto.*"],
     "payable_hours": [r"(total )?(payable|paid) hours"],
     "total_hours": [r"(total )?hours( worked)?"],
-    "unpaid_break_hours": [r"unpaid breaks?( time| hours)?"],
+    "unpaid_break_hours": [r"unpaid breaks?( time| hours| min\w*)?"],
     "opened_at": [r".*\b(open|creat|order|placed).*", ".*"],
     "fired_at": [r".*\b(fire|sent|creat|receiv).*", ".*"],
-    "clocked_in_at": [r".*\b(in|clockin|start)\b.*", ".*"],
+    "clocked_in_at": [r"(?!.*break).*\b(in|clockin|start)\b.*", ".*"],
     "date": [r".*\b(business|in|clockin|order|start)\b.*", ".*"],
     "time": [r".*\b(open|creat|order|fire|sent|in\b|clockin|start).*", ".*"],
 }
+# The seconds in each unit that a header may name.
+_UNITS = {r"ms|millis\w*": 0.001, r"s|secs?|seconds": 1, r"m|mins?|minutes": 60, r"h|hrs?|hours": 3600}
 
 
 @dataclass(frozen=True)
 class _Column:
     header: str
     types: set[str]
+
+    @property
+    def unit(self) -> float | None:
+        words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", self.header).lower())
+        return next((size for word in words[::-1] for unit, size in _UNITS.items() if re.fullmatch(unit, word)), None)
 
 
 def draft_contract(path: Path, shape: str | None, options: ReadOptions) -> str:
@@ -68,8 +75,10 @@ def draft_contract(path: Path, shape: str | None, options: ReadOptions) -> str:
         if name in own.key and not wanted.get("required"):
             # So that another export with a date and an amount is not taken for this one.
             keys["required"] = "header"
-        if wanted.get("type") == "duration" and "duration" not in column.types:
-            keys["type"] = "integer"
+        unit = 1 if wanted.get("type") == "duration" else 3600 if name.endswith("_hours") else None
+        if unit and "duration" not in column.types and (unit == 1 or column.unit not in (None, unit)):
+            lines.append(f"  {name}_as_given: {{header: {keys['header']}, type: decimal, scale: 4, round: true}}")
+            keys = {"sql": _text(f"{name}_as_given * {column.unit}" + f" / {unit}" * (unit != 1))}
         if wanted.get("type") == "timestamp" and "timestamp" not in column.types:
             lines.append(f"  {name}_time: {{header: {keys['header']}, type: time}}")
             keys = {"sql": _text(f"date + {name}_time + interval (({name}_time < time)::integer) day")}
@@ -110,7 +119,7 @@ def _map(columns: list[_Column], shape: str) -> dict[str, _Column]:
             find("time", "time")
     for name, defaults in wanted.items():
         kind = defaults.get("type", "text")
-        also = {"duration": ["integer"], "timestamp": ["time"] * ("time" in mapped)}.get(kind, [])
+        also = {"duration": ["amount of time"], "timestamp": ["time"] * ("time" in mapped)}.get(kind, [])
         if name not in (timestamp, "date", "time"):
             find(name, kind, *also)
     return mapped
@@ -125,12 +134,17 @@ def _sample(path: Path, options: ReadOptions) -> list[_Column]:
         with suppress(Refusal):
             rows = [list(map(values.cleanse, cells)) for _, cells in islice(reading(), HEAD_ROWS + _SAMPLE_ROWS)]
             tables += [rows[n:] for n in range(min(len(rows) - 1, HEAD_ROWS))]
-    # The header is the first of the rows that have the most cells with no digit.
-    header, *rows = max(tables, key=lambda t: sum(bool(c) and not re.search(r"\d", c) for c in t[0]), default=[[""]])
+    # The header is the first of the rows that have the most cells which begin as words do.
+    header, *rows = max(tables, key=lambda t: sum(bool(re.match(r"[^\W\d]|#", c)) for c in t[0]), default=[[""]])
     if not any(header):
         raise UsageError(f"{path} has no header with rows beneath it.")
     cells = ([row[n] for row in rows if len(row) >= len(header) and row[n]] for n in range(len(header)))
-    return [_Column(name, _types(texts)) for name, texts in zip(header, cells, strict=True) if name]
+    columns = [_Column(name, _types(texts)) for name, texts in zip(header, cells, strict=True) if name]
+    for column in columns:
+        # A bare number is a duration only if its header gives the unit.
+        if "decimal" in column.types and column.unit:
+            column.types.add("amount of time")
+    return columns
 
 
 def _types(texts: list[str]) -> set[str]:
@@ -145,7 +159,7 @@ def _types(texts: list[str]) -> set[str]:
 
     readers: dict[str, Callable[[str], object]] = {
         "integer": lambda text: values.read_number(text, 0, "."),
-        "decimal": lambda text: values.read_number(text, 4, "."),
+        "decimal": lambda text: values.read_number(text, 4, ".", may_round=True),
         "boolean": values.read_boolean,
         "duration": times.read_duration,
         "time": times.read_clock,

@@ -29,18 +29,24 @@ def placed_rows_sql(contract: Contract, load: Load, table: StagingTable, limits:
     """
     zone = f"coalesce(passed.{quote(load.time_zone)}, calendars.zone)" if load.time_zone else "calendars.zone"
 
+    def in_utc(moment: str, offset_of: str) -> str:
+        has_offset = contract.columns[offset_of].type != "date"
+        offset = f"passed._offset_{offset_of}" if has_offset else "null"
+        return f"coalesce({moment} - to_seconds({offset}), to_utc({moment}, {zone}))"
+
     def value(name: str) -> str:
         if name not in contract.columns:
             return "null"
         column = f"passed.{quote(name)}"
         if contract.columns[name].type != "timestamp":
             return column
-        return f"coalesce({column} - to_seconds(passed._offset_{name}), to_utc({column}, {zone}))"
+        # One that is worked out has the offset of the row's own time.
+        return in_utc(column, load.time[-1] if contract.columns[name].sql and load.time else name)
 
     local = "timezone(calendars.zone, timezone('UTC', _moment))"
     service_date = f"cast({local} - to_minutes(calendars.day_start) as date)"
     if len(load.time) == 2:
-        moment = f"to_utc({' + '.join(map(value, load.time))}, {zone})"
+        moment = in_utc(" + ".join(map(value, load.time)), load.time[1])
     elif load.time and contract.columns[load.time[0]].type == "timestamp":
         moment = value(load.time[0])
     else:

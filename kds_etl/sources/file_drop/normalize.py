@@ -169,6 +169,8 @@ class _Normalizer:
         passed = session.passed_rows(entry)
         texts = passed[load.location].unique().to_pylist() if load.location else [None]
         named = {text: text and self._locations.named(text, is_counted=not file.is_withdrawn) for text in texts}
+        for text in filter(None, () if file.is_withdrawn else texts):
+            self._locations.note_in_folder(file.receipt, text)
         if file.download:
             file.download.locations.update(filter(None, named.values()))
         return _Rows(file, contract, load, passed, named)
@@ -198,6 +200,8 @@ class _Normalizer:
         found = self._locations.of_folder(file.entry.path, file.receipt)
         if download and download.locations:
             return found if found in download.locations and len(self._tenant.locations) > 1 else None
+        if found and rows.contract.shape and not self._locations.knows(found):
+            found = self._locations.named_in(found) or found
         # The files of an unpacked download may have come in two batches, and the other may name its location.
         if not found or (
             download and download.is_unpacked and rows.contract.shape and not self._locations.knows(found)

@@ -4,12 +4,13 @@ import csv
 import io
 import zipfile
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 
 from lxml import etree
 
-from kds_etl.pipeline.personal.fields import field_key
+from kds_etl.pipeline.personal.fields import field_key, is_about_people
 from kds_etl.pipeline.personal.names import BLANK
 from kds_etl.pipeline.personal.rewriting import (
     read_member,
@@ -24,13 +25,29 @@ from kds_etl.sources.file_drop.intake import read_receipt, receipt_key, write_re
 from kds_etl.sources.file_drop.settings import CONTRACTS_FOLDER
 from kds_etl.sources.file_drop.validation.contracts import load_catalog
 from kds_etl.sources.file_drop.validation.formats import MAX_NESTING, SEPARATORS, Document, Grid, Opener
+from kds_etl.sources.file_drop.validation.issues import Refusal
 from kds_etl.sources.file_drop.validation.options import ReadOptions
-from kds_etl.sources.file_drop.validation.structure import HEAD_ROWS, TOTALS_LABEL
+from kds_etl.sources.file_drop.validation.structure import HEAD_ROWS, TOTALS_LABEL, Header, read_body, recognise
 
 
 def vocabulary(workspace: Workspace) -> Iterator[str]:
     for contract in load_catalog(workspace.root / CONTRACTS_FOLDER).contracts.values():
         yield from (name for column in contract.read_columns.values() for name in (column.header, *column.aliases))
+
+
+def read_texts(workspace: Workspace, key: str, content: bytes) -> Iterator[str]:
+    catalog, options = load_catalog(workspace.root / CONTRACTS_FOLDER), ReadOptions()
+    yield from vocabulary(workspace)
+    for grid in (found for found in Opener(options).open(Document.of(key, content)) if isinstance(found, Grid)):
+        with suppress(Refusal):
+            if isinstance(header := recognise(grid, catalog, options), Header):
+                text = read_body(header).text
+                for name in (name for name in header.positions if not is_about_people(name)):
+                    # What is no number or date there is a cell that has slipped, and may be a name.
+                    if header.contract.columns[name].type in ("text", "id", "time_zone"):
+                        yield from text[name].unique().to_pylist()
+            else:
+                yield from chain.from_iterable(header.ignore)
 
 
 def keep_digests(workspace: Workspace, key: str, content: bytes) -> None:

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import date
 from itertools import groupby
+from typing import Any
 
 from kds_etl.identity import Stage
 from kds_etl.ledger.packages import REPLAYED
@@ -137,11 +138,22 @@ class _Loader:
                 if part := by_place.get(tuple(place)):
                     part.money_by_row[row_key] = amount
                     part.orders.add(order_key)
+            if contract.shape == "shifts":
+                self._read_starts(
+                    f"select job_title, occurred_at, _file_id, location_id, service_date {rows}", period, by_place
+                )
             counts = "".join(f", count({quote(name)})" for name in own)
             select = f"select _file_id, location_id, service_date{counts} {rows} group by 1, 2, 3"
             for row in self._warehouse.query(select, period):
                 if part := by_place.get(row[:3]):
                     part.filled = [contract.label(name) for name, count in zip(own, row[3:], strict=True) if count]
+
+    def _read_starts(self, select: str, period: dict[str, date], by_place: dict[Any, Part]) -> None:
+        """A shift has no id, and a correction moves its start, so two of a job that begin close together may be one."""
+        for job, start, *place in self._warehouse.query(select, period):
+            if part := by_place.get(tuple(place)):
+                half_hour = start.toordinal() * 48 + start.hour * 2 + start.minute // 30
+                part.orders |= {f"{job} {half_hour}", f"{job} {half_hour + 1}"}
 
     def _store(self, exclusions: Sequence[Exclusion]) -> None:
         lineage = {

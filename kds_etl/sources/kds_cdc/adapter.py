@@ -15,6 +15,7 @@ from kds_etl.sources.kds_cdc.late_stations import late_stations
 from kds_etl.sources.kds_cdc.normalize.stage import normalize_load
 from kds_etl.sources.kds_cdc.packages import preview
 from kds_etl.sources.kds_cdc.problems import forget_silent, problems
+from kds_etl.sources.kds_cdc.read_texts import read_texts
 from kds_etl.sources.kds_cdc.settings import SOURCE, CdcSettings, TenantCdcSettings, shared_settings, tenant_settings
 from kds_etl.sources.kds_cdc.staging.stage import load_to_staging
 from kds_etl.sources.kds_cdc.trace import trace
@@ -66,5 +67,6 @@ KDS_CDC = Adapter(
     forget_silent=forget_silent,
     preview=preview,
     trace=trace,
+    read_texts=read_texts,
     vocabulary=lambda workspace: [*_ENVELOPE_WORDS, str(shared_settings(workspace.settings).model_dump())],
 )

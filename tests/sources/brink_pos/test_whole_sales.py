@@ -115,3 +115,28 @@ def test_a_reply_that_would_erase_a_day_or_a_column_waits_for_a_decision(site, b
     assert "give --replace" in site.cli("failed", "replay", package.id, "--add", status=2).err
     site.cli("failed", "replay", package.id, "--replace")
     assert (site.failed(), site.published("brink_orders"), site.published("brink_kitchen_bumps")) == ([], [], [])
+
+
+def test_a_reply_with_only_another_days_order_or_with_no_items_is_held(site, brink):
+    entries = xml("OrderEntry", Id=1, Description="Tea")
+    for location in "78":
+        brink.set(location, "GetOrders", order(location, Entries=entries))
+    pull(site)
+    brink.set("7", "GetOrders", order(1, BusinessDate=f"{DAY + timedelta(days=1)}T00:00:00"))
+    brink.set("8", "GetOrders", order(8))
+    pull(site)
+    assert (sales(site), len(site.rows("from brink_order_items"))) == ([("7", 3, 1), ("8", 3, 1)], 2)
+    reasons = sorted(package.reason for package in site.failed())
+    assert ("is empty" in reasons[0], "has no order_items" in reasons[1]) == (True, True)
+
+
+def test_a_day_that_was_refused_or_unreadable_is_never_closed(site, brink):
+    site.configure(brink.settings(extra=f"{UNSCHEDULED}first_day = {{ 7 = {DAY - timedelta(days=1)} }}\n"))
+    brink.set("7", "GetOrders", order(1, "abc"), order(2))
+    brink.script["8", "GetOrders"] = [refusal(4)]
+    pull(site)
+    assert sorted(site.rows("select location_id, day(service_date), state from sales_coverage")) == [
+        ("7", 2, "missing"),
+        ("7", 3, "partial"),
+        ("8", 3, "missing"),
+    ]

@@ -175,3 +175,22 @@ def test_dates_with_points_that_an_earlier_release_loaded_move_only_when_asked(n
         [(date(2025, 6, 5),)],
         [],
     )
+
+
+def test_time_entries_that_would_mislead(new_dropbox):
+    def shifts(*spans):
+        return (
+            SHIFTS + "".join(f"A,Cook,9/{start},9/{end},No,8.333333333,8.333333333\n" for start, end in spans)
+        ).encode()
+
+    site = new_dropbox(more='[tenants.acme.kitchen]\njobs = ["Cooks"]\n')
+    sales = orders_csv(*(order(1, opened=f"9/{day}/25 1:00 PM", location="Oak") for day in (2, 3)))
+    site.load({"week/orders.csv": sales})
+    entries = shifts(("3/25 3:45", "3/25 10:00"), ("3/25 9:07", "3/25 17:00"), ("5/25 17:00", "5/25 15:00"))
+    site.load({"week/first.csv": entries})
+    site.load({"week/second.csv": shifts(("3/25 9:00", "3/25 17:00"))})
+    select = "select location_id, day(service_date), payable_hours, net_sales from labor_daily order by 2"
+    assert site.rows(select) == [("Oak", 2, Decimal("8.3333"), None), ("Oak", 3, Decimal("8.3333"), 1)]
+    assert site.rows("select distinct day(service_date), kitchen_staff from kitchen_staffing") == [(3, None)]
+    backwards, corrected = sorted(package.reason for package in site.failed())
+    assert ("ends before it begins" in backwards, "overlaps an earlier export" in corrected) == (True, True)

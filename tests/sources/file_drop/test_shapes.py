@@ -14,6 +14,10 @@ SAMPLES = {
     "A1,Wok,2025-09-16 13:00:00,2025-09-16 13:01:00,2025-09-16 13:04:00,1\n"
     "A1,Expo,2025-09-16 13:00:00,,2025-09-16 13:04:30,0\n",
     "till_shifts": "First name,Role,Clockin date,Clockin time,Clockout time\nAa,Cook,9/16/25,8:00 PM,2:00 AM\n",
+    "odd_shifts": "Who,Job,Day,In 1,Break End,Out 1,Unpaid Break (min)\nAa,Off,Sick,OFF,OFF,OFF,none\n"
+    "Aa,Chef,9/17/25,9:00 AM EDT,1:00 PM EDT,1:30 PM EDT,30\n"
+    "Bb,Prep,9/17/25,9:00 AM EDT,1:00 PM EDT,1:30 PM EDT,0\n",
+    "odd_tickets": "Check,Screen,Sent,Prep Time (min),Target,Time Recalled\n7,Fry,9/17/25 6:29 PM ET,1.5,10,\n",
 }
 ITEMS = "Date,Time,Item,Qty,Net Sales,Transaction ID\n"
 PAYMENTS = "Date,Time,Net Sales,Tax,Total Collected,Transaction ID,Event Type,Transaction Status\n"
@@ -38,16 +42,27 @@ def site(new_dropbox):
 
 
 def test_drafted_contracts_fill_the_views(site):
-    assert site.failed() == []
+    assert [package.reason[:30] for package in site.failed()] == ["till/odd_shifts.csv: 1 of 3 ro"]
     select = "select order_id, channel, hour(opened_at), net_sales, kitchen_seconds, last_prep_station"
     assert site.rows(f"{select} from order_fulfillment where location_id = 'till' order by 1") == [
         ("A1", "To go", 18, 10, 270, "Wok"),
         ("A2", None, 19, -3, None, None),
     ]
-    select = "select station, wait_seconds, cook_seconds, window_seconds, recall_count from ticket_details order by 1"
+    select = "select station, wait_seconds, cook_seconds, window_seconds, recall_count from ticket_details"
+    select += " where station <> 'Fry' order by 1"
     assert site.rows(select) == [("Expo", None, None, 30, 0), ("Wok", 60, 180, None, 1)]
-    assert site.rows("select payable_hours, net_sales from labor_daily") == [(6, 7)]
+    assert site.rows("select payable_hours, net_sales from labor_daily where day(service_date) = 16") == [(6, 7)]
     assert not [path for path in site.root.glob("contracts/*") if "Aa" in path.read_text()]
+
+
+def test_a_draft_keeps_units_and_zones_and_guesses_no_unit(site):
+    select = (
+        "select hour(clocked_in_at), hour(clocked_out_at), payable_hours from labor_shifts where job_title = 'Chef'"
+    )
+    assert site.rows(select) == [(13, 17, 4)]
+    select = "select hour(fired_at), ticket_seconds, target_seconds from kitchen_tickets where station = 'Fry'"
+    assert site.rows(select) == [(22, 90, None)]
+    assert "recall_count: " not in (site.root / "contracts/odd_tickets.yml").read_text()
 
 
 def test_squares_two_exports_count_each_transaction_once_and_no_refund(site):

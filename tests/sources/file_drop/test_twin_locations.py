@@ -11,18 +11,18 @@ def test_a_day_under_two_names_is_a_problem_until_it_counts_once(new_dropbox):
     site.drop("old.csv", day("Main", range(1, 13)))
     site.drop("another.csv", day("West", range(1, 13), minute=45))
     site.run("file_drop")
-    assert site.problems() == []
+    assert site.problems("file_drop") == []
 
     site.drop("renamed.csv", day("Main Street", range(1, 15)))
     site.run("file_drop")
-    [problem] = site.problems()
+    [problem] = site.problems("file_drop")
     assert (problem.kind, problem.subject) == ("twins", "Main and Main Street")
     site.cli("withdraw", "old.csv")
-    assert site.problems() == []
+    assert site.problems("file_drop") == []
 
     site.drop("old.csv", day("Main", range(1, 15)))
     site.run("file_drop")
-    assert len(site.problems()) == 1
+    assert len(site.problems("file_drop")) == 1
     site.configure(tenant(source="file_drop") + '[tenants.acme.locations.Main]\naliases = ["Main Street"]\n')
     site.run("file_drop")
-    assert (site.rows("select count(*) from toast_orders"), site.problems()) == ([(26,)], [])
+    assert (site.rows("select count(*) from toast_orders"), site.problems("file_drop")) == ([(26,)], [])

@@ -26,7 +26,7 @@ TIME_LAST = {
     r"^(\D+\d\d?) (\d\d?:.*) (\d{4})$": r"\1 \3 \2",
 }
 FAULT = pa.struct([("problem", pa.string()), ("remediation", pa.string()), ("refuses_file", pa.bool_())])
-CLOCK = pa.struct([("micros", pa.duration("us")), ("offset", pa.int32())])
+CLOCK = pa.struct([("micros", pa.duration("us")), ("offset", pa.int32()), ("zone", pa.string())])
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Reading:
 
 @dataclass(frozen=True)
 class Content:
-    """`table` has `_line`, each declared column typed, its `_text_<name>`, and `_offset_<name>` if it is a timestamp.
+    """`table` has `_line`, each declared column typed, its `_text_<name>`, and `_offset_<name>` if it has a clock.
 
     A timestamp is as written. Its offset is the seconds ahead of UTC, or null where the file gives none.
     `unreadable` has the fields of an issue for each cell that is not of its type.
@@ -105,7 +105,8 @@ class _Reader:
             case "integer":
                 return _each(texts, lambda text: int(self._number(text, 0)), pa.int64())
             case "decimal":
-                return _each(texts, partial(self._number, scale=column.scale), pa.decimal128(18, column.scale))
+                read = partial(self._number, scale=column.scale, may_round=column.round)
+                return _each(texts, read, pa.decimal128(18, column.scale))
             case "boolean":
                 return _each(texts, values.read_boolean, pa.bool_())
             case "duration":
@@ -113,12 +114,15 @@ class _Reader:
             case "time_zone":
                 return _each(texts, times.read_time_zone, pa.string())
             case "time":
-                return _each(texts, _time_of_day, pa.time64("us"))
+                clock = _each(texts, _time_of_day, CLOCK)
+                micros, offset, _ = clock.value.flatten()
+                return Reading(micros.cast(pa.int64()).cast(pa.time64("us")), clock.fault, offset)
             case "date" | "timestamp":
                 return self._moments(texts, is_date=column.type == "date")
 
-    def _number(self, text: str, scale: int) -> Decimal:
-        return values.read_number(text, scale, self._decimal_mark if values.needs_decimal_mark(text) else None)
+    def _number(self, text: str, scale: int, *, may_round: bool = False) -> Decimal:
+        mark = self._decimal_mark if values.needs_decimal_mark(text) else None
+        return values.read_number(text, scale, mark, may_round=may_round)
 
     @cached_property
     def _decimal_mark(self) -> str | None:
@@ -151,7 +155,7 @@ class _Reader:
         self.depends_on_order |= times.depends_on_order(distinct)
         day = _each_distinct(days, partial(self._date, swapped=swapped), pa.date32())
         clock = _each_distinct(parts.field("clock"), times.read_clock, CLOCK)
-        micros, offset = clock.value.flatten()
+        micros, offset, zones = clock.value.flatten()
         has_day, has_clock = day.value.is_valid(), clock.value.is_valid()
         if is_date:
             misfit = pc.fill_null(pc.not_equal(micros.cast(pa.int64()), 0), False)
@@ -162,16 +166,21 @@ class _Reader:
         fault = pc.coalesce(day.fault, clock.fault, pc.if_else(misfit, pa.scalar(_fault(bad), FAULT), None))
         if is_date:
             return Reading(pc.if_else(fault.is_null(), day.value, None), fault)
-        return Reading(pc.add(day.value.cast(pa.timestamp("us")), micros), fault, offset)
+        moments = pc.add(day.value.cast(pa.timestamp("us")), micros)
+        for zone in zones.drop_null().unique().to_pylist():
+            in_utc = pc.assume_timezone(moments, zone, ambiguous="earliest", nonexistent="latest").cast(moments.type)
+            seconds = pc.seconds_between(in_utc, moments).cast(pa.int32())
+            offset = pc.if_else(pc.fill_null(pc.equal(zones, zone), False), seconds, offset)
+        return Reading(moments, fault, offset)
 
 
-def _time_of_day(text: str) -> int:
-    micros, offset = times.read_clock(text)
-    if offset is not None:
-        raise BadValue("has a zone, which only a timestamp may have", "Write the local time alone.")
+def _time_of_day(text: str) -> times.Clock:
+    micros, _, zone = clock = times.read_clock(text)
+    if zone:
+        raise BadValue("names a zone whose offset depends on the date", "Give the zone a column of its own.")
     if micros == times.DAY_MICROS:
         raise BadValue("is the end of a day", "Write 0:00, and the next day's date.")
-    return micros
+    return clock
 
 
 def _fault(bad: BadValue) -> tuple[str, str, bool]:

@@ -58,6 +58,7 @@ class Column(Declaration):
     aliases: list[str] = []
     type: ColumnType = "text"
     scale: int = Field(default=2, ge=0, le=9)
+    round: bool = False
     required: bool | Literal["header"] = False
     severity: Severity = "error"
 
@@ -185,7 +186,9 @@ class Contract(Declaration):
             return fields
         declared = {name: {"header": column} if isinstance(column, str) else column for name, column in columns.items()}
         typed = {n: shape.columns.get(n, {}) | c if isinstance(c, dict) else c for n, c in declared.items()}
-        return fields | {"columns": typed, "load": shape.load(list(columns)) | load}
+        rules = fields.get("rules", [])
+        rules = shape.rules(list(columns)) + rules if isinstance(rules, list) else rules
+        return fields | {"columns": typed, "rules": rules, "load": shape.load(list(columns)) | load}
 
     @property
     def references(self) -> list[Reference]:

@@ -267,7 +267,7 @@ class Session:
             if not column.sql:
                 continue
             value = f"select *, cast(({column.sql}\n) as {_sql_type(column)}) as {quote(name)} from {entry.table}"
-            offset = f", cast(null as integer) as _offset_{name}" * (column.type == "timestamp")
+            offset = f", cast(null as integer) as _offset_{name}" * (column.type in ("timestamp", "time"))
             sql = f"select *, cast({quote(name)} as varchar) as _text_{name}{offset} from ({value}) order by _line"
             try:
                 self._audit.execute(f"sql of {name}", f"create or replace table derived as {sql}", entry_id=entry.id)

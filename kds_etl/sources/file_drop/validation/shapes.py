@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-_HOURS = {"type": "decimal", "scale": "4"}
+_HOURS = {"type": "decimal", "scale": "4", "round": "true"}
 _MONEY = {"type": "decimal", "required": "true"}
 # In every shape. `date` and `time` stand in for its timestamp, in a file that has them apart.
 _PLACING: dict[str, dict[str, str]] = {
@@ -23,6 +23,18 @@ class Shape:
     key: tuple[str, ...] = ()
     money: str | None = None
     needs_time_of_day: bool = False
+
+    def rules(self, mapped: list[str]) -> list[dict[str, str]]:
+        """Those that every contract of the shape has, if it has these columns."""
+        hours = [name for name in mapped if self.own_columns.get(name) is _HOURS]
+        rules = [{"rule": "range", "column": name, "min": "0"} for name in hours]
+        if "clocked_out_at" in mapped:
+            start = self.timestamp if self.timestamp in mapped else '("date" + "time")'
+            # Times are as written, and the clocks go back in the small hours.
+            sql = f"clocked_out_at >= {start} - interval (case when hour({start}) <= 3 then 1 else 0 end) hour"
+            message = "The shift ends before it begins."
+            rules.append({"rule": "condition", "column": "clocked_out_at", "sql": sql, "message": message})
+        return rules
 
     @property
     def columns(self) -> dict[str, dict[str, str]]:

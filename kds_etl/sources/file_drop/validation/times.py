@@ -135,18 +135,24 @@ CLOCK = re.compile(
     re.ASCII,
 )
 DAY_MICROS = 86_400 * 10**6
+# Microseconds since midnight and, if the text says, the seconds ahead of UTC or else a zone's name.
+Clock = tuple[int, int | None, str | None]
 
 
 @lru_cache(maxsize=4096)
-def read_clock(text: str) -> tuple[int, int | None]:
-    """Microseconds since midnight, and the seconds ahead of UTC if the text says."""
+def read_clock(text: str) -> Clock:
+    if (named := re.fullmatch(r"(.*\d(?: ?[ap]\.? ?m\.?)?) \(?([a-z].*?)\)?", text.lower())) and (
+        named[2] in _zones() and named[2] not in ZONE_HOURS
+    ):
+        micros, given, _ = read_clock(named[1])
+        return micros, given, _zones()[named[2]] if given is None else None
     if clock := CLOCK.fullmatch(re.sub(r"^(\d\d)(\d\d)(\d\d)(?!\d)", r"\1:\2:\3", text.lower())):
         hours, minutes, seconds, fraction, half, zone, sign, offset_hours, offset_minutes = clock.groups("")
         hour = int(hours) % 12 + 12 * (half == "p") if half else int(hours)
         micros = (hour * 3600 + int(minutes or 0) * 60 + int(seconds or 0)) * 10**6 + int(fraction.ljust(6, "0")[:6])
         if int(hours) <= 12 if half else minutes and micros <= DAY_MICROS:
             offset = int(f"{sign}1") * (int(offset_hours or 0) * 3600 + int(offset_minutes or 0) * 60)
-            return micros, ZONE_HOURS[zone] * 3600 if zone else offset if sign else None
+            return micros, ZONE_HOURS[zone] * 3600 if zone else offset if sign else None, None
     raise BadValue("has no valid time of day", "Write the time like 6:29 PM or 18:29, and any zone like CDT or -05:00.")
 
 

@@ -18,8 +18,8 @@ def without_totals(content: Content, contract: Contract) -> tuple[Content, list[
     dated = next((name for name in contract.required if columns[name].type in ("date", "timestamp")), None)
     if not dated or not table[dated].null_count:
         return content, []
-    amounts = [name for name, column in columns.items() if column.type == "decimal"]
-    others = [name for name, column in columns.items() if column.type not in ("decimal", "integer", "duration")]
+    amounts = [name for name, column in columns.items() if column.type in ("decimal", "integer", "duration")]
+    others = [name for name in columns if name not in amounts]
     undated = pc.indices_nonzero(table[dated].is_null()).to_pylist()
     if len(undated) * 2 > table.num_rows + 1:
         return content, []

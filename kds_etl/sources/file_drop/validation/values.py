@@ -88,14 +88,14 @@ def needs_decimal_mark(text: str) -> bool:
     return not PLAIN_NUMBER.fullmatch(text) and bool(EITHER_MARK.fullmatch(_unsigned(text)[1]))
 
 
-def read_number(text: str, scale: int, mark: str | None) -> Decimal:
+def read_number(text: str, scale: int, mark: str | None, *, may_round: bool = False) -> Decimal:
     number = Decimal(text) if PLAIN_NUMBER.fullmatch(text) else _spelled_number(text, mark)
     if number.adjusted() >= SPREADSHEET_DIGITS - scale:
         raise BadValue(
             "is too large", f"Write a number with at most {SPREADSHEET_DIGITS - scale} digits before the point."
         )
     exact = round(number, scale)
-    if abs(exact - number) > FLOAT_NOISE:
+    if abs(exact - number) > FLOAT_NOISE and not may_round:
         if not scale:
             raise BadValue("is not a whole number", "Write a whole number, such as 12.")
         raise BadValue(f"has more than {scale} decimal places", f"Round it to {scale} decimal places.")

@@ -35,6 +35,7 @@ from kds_etl.sources.kds_cdc.intake.wrappers import (
     check_limits,
     contents,
 )
+from kds_etl.sources.kds_cdc.read_texts import read_texts
 from kds_etl.sources.kds_cdc.settings import SOURCE, shared_settings
 
 if TYPE_CHECKING:
@@ -235,7 +236,7 @@ class Sorter:
             finally:
                 self.flush()
                 self._is_in_object = False
-                blank_on_arrival(self._workspace, None, copies)
+                blank_on_arrival(self._workspace, None, copies, read_texts)
 
     def _set_aside(
         self, reason: str, table: pa.Table, other_files: list[str] | None = None, details: Row | None = None
@@ -257,7 +258,7 @@ class Sorter:
     def _record(self, package_id: str, reason: str, count: int, files: list[str], details: Row) -> None:
         reason = reason.encode(errors="backslashreplace").decode().replace("\0", "")
         package = FailedPackage(package_id, SOURCE, IngestionMode.CDC, None, reason, count, files, details=details)
-        blank_on_arrival(self._workspace, None, files)
+        blank_on_arrival(self._workspace, None, files, read_texts)
         set_aside_at_intake(self._workspace, package)
         self.package_ids.add(package_id)
         self._count("set_aside", count)

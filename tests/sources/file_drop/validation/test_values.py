@@ -99,7 +99,7 @@ def test_a_bad_date_casts_no_doubt_on_the_others(text):
     ],
 )
 def test_a_clock_keeps_its_offset(text, minutes, offset):
-    assert times.read_clock(text) == (minutes * 60_000_000, offset)
+    assert times.read_clock(text) == (minutes * 60_000_000, offset, None)
 
 
 @pytest.mark.parametrize(
