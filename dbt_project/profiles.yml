@@ -10,6 +10,8 @@ kds_etl:
         autoinstall_known_extensions: false
       settings:
         timezone: UTC
+        # With it, DuckDB 2.0.1 ignores a LIMIT above a left join to an empty side.
+        disabled_optimizers: statistics_propagation
     redshift:
       type: redshift
       method: "{{ env_var('KDS_ETL_DBT_METHOD', 'database') }}"

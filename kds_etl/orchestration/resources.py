@@ -25,6 +25,7 @@ from kds_etl.pipeline.runner import PartitionRun, RunRequest
 from kds_etl.pipeline.workspace import Workspace, current_root
 from kds_etl.sources.registry import REGISTRY
 from kds_etl.warehouse import Warehouse, duckdb_file, open_warehouse
+from kds_etl.warehouse.local import OBEY_LIMITS
 
 
 class Home:
@@ -95,7 +96,7 @@ class TenantDuckDBResource(WorkspaceResource, DuckDBResource):
             workspace.warehouse_lock(chosen.id),
             closing(duckdb.connect(path, read_only=self.read_only, config=config | self.connection_config)) as opened,
         ):
-            opened.execute("set timezone = 'UTC'")
+            opened.execute(f"set timezone = 'UTC'; {OBEY_LIMITS}")
             yield opened
 
 

@@ -15,7 +15,7 @@ import duckdb
 
 from kds_etl.lake import Lake
 from kds_etl.warehouse.base import Described, Parameters, SqlError, T, Warehouse, WarehouseUnavailableError
-from kds_etl.warehouse.local import attached, connect, create_file, session
+from kds_etl.warehouse.local import OBEY_LIMITS, attached, connect, create_file, session
 from kds_etl.warehouse.sql import Column, casts, fill, literal, literals
 
 if TYPE_CHECKING:
@@ -53,8 +53,18 @@ class DuckDbWarehouse(Warehouse):
 
     def query(self, sql: str, parameters: Parameters = None) -> list[tuple[Any, ...]]:
         used = {name: value for name, value in (parameters or {}).items() if f"${{{name}}}" in sql}
-        with _explained():
+        with _explained(), self._obeying_limits(sql):
             return self._connection.execute(_filled(sql, used), used or None).fetchall()
+
+    @contextmanager
+    def _obeying_limits(self, sql: str) -> Iterator[None]:
+        """Only for a statement that has one, since loading is slower without the statistics."""
+        if not re.search(r"\blimit\b", sql, re.IGNORECASE):
+            yield
+            return
+        self._connection.execute(OBEY_LIMITS)
+        yield
+        self._connection.execute("reset disabled_optimizers")
 
     def read(self, sql: str) -> tuple[list[str], Iterator[tuple[Any, ...]]]:
         def fetch() -> list[tuple[Any, ...]]:
@@ -72,7 +82,7 @@ class DuckDbWarehouse(Warehouse):
             return rows.to_arrow_table()
 
     def _ready_for(self, sql: str) -> duckdb.DuckDBPyConnection:
-        self._connection.execute("set search_path = 'curated'")
+        self._connection.execute(f"set search_path = 'curated'; {OBEY_LIMITS}")
         if not self._connection.extract_statements(sql):
             raise SqlError("The query is empty.")
         return self._connection

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 _MEGABYTES_PER_THREAD = 320
 # Starting DuckDB is much of a small batch's cost. After longer work it is nothing, and closing frees the memory.
 _KEPT_IF_DONE_IN_SECONDS = 1
+# DuckDB 2.0.1 takes a left join to an empty side for empty, and so drops a LIMIT above it as needless.
+OBEY_LIMITS = "set disabled_optimizers = 'statistics_propagation'"
 _SESSION = "set timezone = 'UTC'; set enable_progress_bar = false"
 
 

@@ -252,3 +252,9 @@ def test_a_failing_target_rolls_back_those_before_it(warehouse):
         CuratedExecutor().execute(warehouse, "t", MONDAY, targets, locking=[TABLE])
     assert [target.status for target in raised.value.report.targets] == ["rolled_back", "failed"]
     assert ids(warehouse) == "abcd"
+
+
+def test_a_limit_holds_above_a_left_join_that_matches_nothing(warehouse):
+    warehouse.execute(f"insert into {TABLE} (id) values ('a'), ('b'), ('c')")
+    select = f"select a.id from {TABLE} as a left join {TABLE} as b on a.id = b.id and b.id = 'z' limit 1"
+    assert (len(warehouse.query(select)), len(list(warehouse.read(select)[1]))) == (1, 1)
