@@ -1,6 +1,6 @@
 """The few slow periods that cost the most waiting, each with its evidence and its cause."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from functools import cache, partial
 
@@ -14,8 +14,8 @@ from kds_etl.report.wording import clock, day, listed
 from kds_etl.warehouse import Warehouse
 
 _MOST_SHOWN = 5
-# Each takes queries of its own, so only the costliest periods are searched for a slow item.
-_MOST_ITEM_SEARCHES = 10
+# Each takes queries of its own, so only a location's costliest periods are searched for a slow item.
+_MOST_ITEM_SEARCHES = 3
 
 
 @dataclass(frozen=True)
@@ -65,12 +65,13 @@ def explain(warehouse: Warehouse, figures: Figures, most: int = _MOST_SHOWN) -> 
         return read(periods[n].hours), read(periods[n].peers)
 
     alike: defaultdict[object, list[tuple[int, list[Cause]]]] = defaultdict(list)
-    searches = _MOST_ITEM_SEARCHES
+    searches = Counter[str]()
     for n, period in enumerate(periods):
         found = causes.causes_of(period)
         # Larger orders have more of every item. Otherwise an item says more than its station does.
-        if searches and {cause.kind for cause in found}.isdisjoint({causes.SIZE, causes.NOT_BUMPED}):
-            searches -= 1
+        may_be_an_item = {cause.kind for cause in found}.isdisjoint({causes.SIZE, causes.NOT_BUMPED})
+        if may_be_an_item and searches[period.location_id] < _MOST_ITEM_SEARCHES:
+            searches[period.location_id] += 1
             if item := causes.item_cause(*tickets(n)):
                 found = [*(cause for cause in found if cause.kind != causes.STATION), item]
         alike[period.location_id, *(cause.name for cause in found)].append((n, found))

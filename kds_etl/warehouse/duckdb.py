@@ -35,7 +35,7 @@ _WIDER_LIMITS = ("set threads = 1; set memory_limit = '2GB'", "reset memory_limi
 
 class DuckDbWarehouse(Warehouse):
     def __init__(self, path: Path, lake: Lake, *, read_only: bool = False) -> None:
-        self._lake = lake
+        self._lake, self._is_read_only = lake, read_only
         # What lasts as long as the warehouse is open, and what one session reads.
         self._open, self._attached = ExitStack(), ExitStack()
         with _explained():
@@ -44,6 +44,7 @@ class DuckDbWarehouse(Warehouse):
             self._instance = _connect_when_free(path, read_only, self._open)
             self._connection = self._instance if read_only else session(self._instance, _SEARCH_PATH)
             if read_only:
+                self._connection.execute(OBEY_LIMITS)
                 # A query must not read another tenant's files, or write any.
                 self._connection.execute("set enable_external_access = false; set lock_configuration = true")
 
@@ -58,8 +59,8 @@ class DuckDbWarehouse(Warehouse):
 
     @contextmanager
     def _obeying_limits(self, sql: str) -> Iterator[None]:
-        """Only for a statement that has one, since loading is slower without the statistics."""
-        if not re.search(r"\blimit\b", sql, re.IGNORECASE):
+        """A writer does so only for a statement that has one, since loading is slower without the statistics."""
+        if self._is_read_only or not re.search(r"\blimit\b", sql, re.IGNORECASE):
             yield
             return
         self._connection.execute(OBEY_LIMITS)
@@ -82,7 +83,7 @@ class DuckDbWarehouse(Warehouse):
             return rows.to_arrow_table()
 
     def _ready_for(self, sql: str) -> duckdb.DuckDBPyConnection:
-        self._connection.execute(f"set search_path = 'curated'; {OBEY_LIMITS}")
+        self._connection.execute("set search_path = 'curated'")
         if not self._connection.extract_statements(sql):
             raise SqlError("The query is empty.")
         return self._connection

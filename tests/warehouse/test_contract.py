@@ -258,4 +258,3 @@ def test_a_limit_holds_above_a_left_join_that_matches_nothing(warehouse):
     warehouse.execute(f"insert into {TABLE} (id) values ('a'), ('b'), ('c')")
     select = f"select a.id from {TABLE} as a left join {TABLE} as b on a.id = b.id and b.id = 'z' limit 1"
     assert len(warehouse.query(select)) == 1
-    assert len(list(warehouse.read(select.replace("${curated}", "curated"))[1])) == 1

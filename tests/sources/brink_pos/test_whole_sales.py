@@ -140,3 +140,5 @@ def test_a_day_that_was_refused_or_unreadable_is_never_closed(site, brink):
         ("7", 3, "partial"),
         ("8", 3, "missing"),
     ]
+    # DuckDB 2.0.1 by itself would drop this limit.
+    assert len(site.rows("from sales_coverage limit 1")) == 1
