@@ -16,7 +16,7 @@ def test_the_sample_comes_out_the_same_and_leaves_nothing(new_cloud_site, cloud)
     sqs.send_message(QueueUrl=queue, MessageBody="waiting")
     site = new_cloud_site(cloud, f'[kds_cdc]\nqueue = "{queue}"\n{tenant()}')
     found = {finding["check"]: finding for finding in site.cli("doctor", "--prove", "--json").json}
-    assert found["redshift.main proof, tables and views"]["message"] == "29 have the same rows as on DuckDB"
+    assert found["redshift.main proof, tables and views"]["message"] == "49 have the same rows as on DuckDB"
     assert found["taking from the queue"]["status"] == "ok"
     assert [message["Body"] for message in sqs.receive_message(QueueUrl=queue)["Messages"]] == ["waiting"]
     assert site.workspace.lake.folders() == []
