@@ -51,7 +51,7 @@ bench: install .venv/peers/dlt/installed .venv/peers/frictionless/installed
 	$(BIN)/python -m benchmarks.throughput .venv/peers/dlt/bin
 	$(BIN)/python -m benchmarks.scale
 	$(BIN)/python -m benchmarks.small_batches
-	$(BIN)/python -m benchmarks.latency
+	$(BIN)/python -m benchmarks.latency --seconds 30
 	$(BIN)/pytest --quiet --capture=no tests/production/test_cost.py -k small_run
 	$(BIN)/python -m benchmarks.features
 	$(BIN)/python -m benchmarks.kitchens
