@@ -36,7 +36,7 @@ def refuse_overlap(
             order by _start"""
         found = db.execute(after_header, {"starts": repeated_headers}).fetchall()
     # Rows with no order's number, such as shifts, can be equal for days on end.
-    if not found and load.order and _repeats(table, contract) >= _ORDERS_IN_A_RUN:
+    if not found and load.order and _has_repeats(table, load.key) and _has_repeats(table, list(contract.columns)):
         in_a_run = f"""
             select min(_line), min(_line), arg_min(_first_line, _line)
             from (select *, _n - row_number() over (order by _n) as _run from ({numbered}) where _first_line < _line)
@@ -52,6 +52,6 @@ def refuse_overlap(
         raise Refusal(Issue("overlap", message, "Send each download as a file of its own.", start))
 
 
-def _repeats(table: pa.Table, contract: Contract) -> int:
-    """Arrow counts them in a fraction of the time that the search takes."""
-    return len(table) - len(table.group_by(list(contract.columns)).aggregate([]))
+def _has_repeats(table: pa.Table, columns: list[str]) -> bool:
+    """Arrow counts them in a fraction of the search's time. Asking of the key first spares memory."""
+    return len(table) - len(table.group_by(columns).aggregate([])) >= _ORDERS_IN_A_RUN
