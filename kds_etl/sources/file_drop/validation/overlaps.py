@@ -35,8 +35,9 @@ def refuse_overlap(
             group by _start having count(distinct _order) >= {_ORDERS_AFTER_A_HEADER}
             order by _start"""
         found = db.execute(after_header, {"starts": repeated_headers}).fetchall()
+    key = list(dict.fromkeys(filter(None, [load.location, *load.key])))
     # Rows with no order's number, such as shifts, can be equal for days on end.
-    if not found and load.order and _has_repeats(table, load.key) and _has_repeats(table, list(contract.columns)):
+    if not found and load.order and _has_repeats(table, key) and _has_repeats(table, list(contract.columns)):
         in_a_run = f"""
             select min(_line), min(_line), arg_min(_first_line, _line)
             from (select *, _n - row_number() over (order by _n) as _run from ({numbered}) where _first_line < _line)
