@@ -1,6 +1,9 @@
 """The Dagster instance that the CLI and `kds-etl dev` share."""
 
 import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import dagster as dg
@@ -29,10 +32,22 @@ def dagster_home(workspace: Workspace) -> Path:
     return home
 
 
+@contextmanager
+def _created_whole(home: Path) -> Iterator[None]:
+    """Dagster never finishes SQLite files that a kill left half made. They hold no run yet, so they are made again."""
+    if (unfinished := home / ".unfinished").exists():
+        for name in ("history", "schedules"):
+            shutil.rmtree(home / name, ignore_errors=True)
+    elif not (home / "history").exists() and not os.environ.get("DAGSTER_HOME"):
+        unfinished.touch()
+    yield
+    unfinished.unlink(missing_ok=True)
+
+
 def open_instance(workspace: Workspace) -> dg.DagsterInstance:
     home = dagster_home(workspace)
     # Dagster creates its SQLite files on first use, which two processes must not do at once.
-    with workspace.ledger.locks.hold("dagster-instance"):
+    with workspace.ledger.locks.hold("dagster-instance"), _created_whole(home):
         try:
             instance = dg.DagsterInstance.local_temp(str(home), overrides={"compute_logs": _NO_COMPUTE_LOGS})
             instance.get_runs_count()

@@ -1,9 +1,11 @@
 """Dagster learns of the command line's work from the ledger."""
 
+import sqlite3
 import subprocess
 import sys
 
 import dagster as dg
+import pytest
 
 from kds_etl.orchestration.instance import open_instance
 from kds_etl.orchestration.partitions import partitions_definition
@@ -34,6 +36,21 @@ def test_work_that_a_kill_left_unreported_is_reported_by_the_next_run_and_only_o
         [record] = instance.fetch_materializations(dg.AssetKey(["published", "kds_cdc"]), limit=9).records
     assert (run.is_success, record.run_id) == (True, run.run_id)
     assert {batch.run_id for batch in site.workspace.ledger.batches("acme")} == {run.run_id}
+
+
+def test_an_instance_whose_creation_was_cut_short_is_made_again(new_site, monkeypatch):
+    site = new_site(tenant())
+
+    def cut_short(instance):
+        with sqlite3.connect(site.root / "data/dagster/history/runs/index.db") as index:
+            index.execute("drop table dynamic_partitions")
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(dg.DagsterInstance, "get_runs_count", cut_short)
+        open_instance(site.workspace)
+    with open_instance(site.workspace) as instance:
+        assert instance.get_dynamic_partitions("any") == []
 
 
 def test_a_late_report_shows_the_partition_as_it_is_now(new_site):
