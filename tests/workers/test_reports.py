@@ -46,9 +46,10 @@ def test_an_instance_whose_creation_was_cut_short_is_made_again(new_site, monkey
             index.execute("drop table dynamic_partitions")
         raise KeyboardInterrupt
 
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+    with monkeypatch.context() as patch:
         patch.setattr(dg.DagsterInstance, "get_runs_count", cut_short)
-        open_instance(site.workspace)
+        with pytest.raises(KeyboardInterrupt):
+            open_instance(site.workspace)
     with open_instance(site.workspace) as instance:
         assert instance.get_dynamic_partitions("any") == []
 
