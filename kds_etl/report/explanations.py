@@ -1,20 +1,19 @@
 """The few slow periods that cost the most waiting, each with its evidence and its cause."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import dataclass
-from functools import cache, partial
 
 from kds_etl.plurals import counted
 from kds_etl.report import causes
 from kds_etl.report.causes import Cause
 from kds_etl.report.figures import Figures, Location
-from kds_etl.report.hours import Tickets, read_hours, read_tickets
+from kds_etl.report.hours import ItemTimes, Times, read_hours, read_times
 from kds_etl.report.slow_periods import History, SlowPeriod, slow_periods
 from kds_etl.report.wording import clock, day, listed
 from kds_etl.warehouse import Warehouse
 
 _MOST_SHOWN = 5
-# Each takes queries of its own, so only a location's costliest periods are searched for a slow item.
+# Each brings in the items of a month of hours, so only a location's costliest periods are searched for a slow item.
 _MOST_ITEM_SEARCHES = 3
 
 
@@ -23,8 +22,8 @@ class Explanation:
     location: Location
     period: SlowPeriod
     causes: list[Cause]
-    slow: Tickets
-    usual: Tickets
+    slow: Times
+    usual: Times
     # Other periods there, with the same kinds of cause.
     repeats: int
 
@@ -39,7 +38,7 @@ class Explanation:
     def evidence(self) -> list[str]:
         slow, usual, period = self.slow, self.usual, self.period
         when = "at that time of day" if period.history.has_enough_days(period.day) else "in its other hours"
-        tickets = f"the {slow.whole.count:,} tickets at {listed(period.stations)}"
+        tickets = f"the {slow.count:,} tickets at {listed(period.stations)}"
         times = f"Half of {tickets} took over {clock(slow.median)}, against a usual {clock(usual.median)} {when}."
         if slow.median < 1.25 * usual.median:
             times = f"One in ten of {tickets} took over {clock(slow.p90)}, against a usual {clock(usual.p90)} {when}."
@@ -59,26 +58,35 @@ def explain(warehouse: Warehouse, figures: Figures, most: int = _MOST_SHOWN) -> 
     ]
     periods.sort(key=lambda period: -period.extra_seconds)
 
-    @cache
-    def tickets(n: int) -> tuple[Tickets, Tickets]:
-        read = partial(read_tickets, warehouse, periods[n].location_id, periods[n].stations)
-        return read(periods[n].hours), read(periods[n].peers)
-
-    alike: defaultdict[object, list[tuple[int, list[Cause]]]] = defaultdict(list)
-    searches = Counter[str]()
+    found = [causes.causes_of(period) for period in periods]
+    _add_item_causes(warehouse, periods, found)
+    alike: defaultdict[object, list[int]] = defaultdict(list)
     for n, period in enumerate(periods):
-        found = causes.causes_of(period)
-        # Larger orders have more of every item. Otherwise an item says more than its station does.
-        may_be_an_item = {cause.kind for cause in found}.isdisjoint({causes.SIZE, causes.NOT_BUMPED})
-        if may_be_an_item and searches[period.location_id] < _MOST_ITEM_SEARCHES:
-            searches[period.location_id] += 1
-            if item := causes.item_cause(*tickets(n)):
-                found = [*(cause for cause in found if cause.kind != causes.STATION), item]
-        alike[period.location_id, *(cause.name for cause in found)].append((n, found))
+        alike[period.location_id, *(cause.name for cause in found[n])].append(n)
     # Those that can be acted on come first.
-    groups = sorted(alike.values(), key=lambda each: (not each[0][1], -sum(periods[n].extra_seconds for n, _ in each)))
-    explanations = [
-        Explanation(locations[periods[n].location_id], periods[n], found, *tickets(n), len(others))
-        for (n, found), *others in groups[:most]
-    ]
+    groups = sorted(alike.values(), key=lambda each: (not found[each[0]], -sum(periods[n].extra_seconds for n in each)))
+    explanations = []
+    for n, *others in groups[:most]:
+        period = periods[n]
+        slow, usual = (
+            read_times(warehouse, period.location_id, period.stations, hours) for hours in (period.hours, period.peers)
+        )
+        explanations.append(Explanation(locations[period.location_id], period, found[n], slow, usual, len(others)))
     return explanations, sum(map(len, groups[most:]))
+
+
+def _add_item_causes(warehouse: Warehouse, periods: list[SlowPeriod], found: list[list[Cause]]) -> None:
+    searched: defaultdict[str, list[tuple[SlowPeriod, list[Cause]]]] = defaultdict(list)
+    for period, own in zip(periods, found, strict=True):
+        # Larger orders have more of every item.
+        may_be_an_item = {cause.kind for cause in own}.isdisjoint({causes.SIZE, causes.NOT_BUMPED})
+        if may_be_an_item and len(searched[period.location_id]) < _MOST_ITEM_SEARCHES:
+            searched[period.location_id].append((period, own))
+    for location_id, chosen in searched.items():
+        stations = sorted({station for period, _ in chosen for station in period.stations})
+        hours = dict.fromkeys(hour for period, _ in chosen for hour in (*period.hours, *period.peers))
+        times = ItemTimes(warehouse, location_id, stations, hours)
+        for period, own in chosen:
+            if item := causes.item_cause(*(times.of(period.stations, each) for each in (period.hours, period.peers))):
+                # An item says more than its station does.
+                own[:] = [*(cause for cause in own if cause.kind != causes.STATION), item]

@@ -1,7 +1,7 @@
 """Each kitchen's hours, one by one, in the report's period and the weeks before it."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 from math import sqrt
@@ -13,13 +13,14 @@ from kds_etl.warehouse import Warehouse
 USUAL_DAYS = 28
 _IN_SPAN = "service_date between cast(${first} as date) and cast(${last} as date)"
 _REAL = f"source_type <> 'synthetic_kds' and location_id is not null and {_IN_SPAN}"
+_HERE = f"{_IN_SPAN} and location_id = ${{location}}"
 _HOUR = "cast(extract(hour from fired_at_local) as integer)"
 # Slowness is a ratio, and one forgotten ticket must not outweigh an hour, so times are compared by their logarithms.
 _LOG = "case when ticket_seconds is not null then ln(cast(greatest(ticket_seconds, 20) as double precision)) end"
 _MEDIAN = "percentile_cont({}) within group (order by cast(ticket_seconds as double precision))"
 _STATIONS = f"""
 select location_id, service_date, {_HOUR}, station, is_expo, count(*), count(ticket_seconds), sum({_LOG}),
-    {_MEDIAN.format(0.5)}, count(case when is_left_on_screen then 1 end)
+    sum(({_LOG}) * ({_LOG})), {_MEDIAN.format(0.5)}, count(case when is_left_on_screen then 1 end)
 from ${{curated}}.ticket_details where {_REAL} group by 1, 2, 3, 4, 5
 """
 _ORDERS = f"""
@@ -52,6 +53,7 @@ class StationHour:
     tickets: int
     timed: int
     log_sum: float
+    log_squares: float
     median: float | None
     left_on_screen: int
 
@@ -84,6 +86,9 @@ class Sample:
     total: float = 0
     squares: float = 0
 
+    def __add__(self, more: "Sample") -> "Sample":
+        return Sample(self.count + more.count, self.total + more.total, self.squares + more.squares)
+
     def __sub__(self, part: "Sample") -> "Sample":
         return Sample(self.count - part.count, self.total - part.total, self.squares - part.squares)
 
@@ -101,20 +106,27 @@ class Sample:
 class Tickets:
     """Those of some stations in some hours."""
 
-    median: float
-    p90: float
     whole: Sample
     # Those whose orders have each item.
     by_item: dict[str, Sample]
+
+
+@dataclass(frozen=True)
+class Times:
+    """Of the tickets of some stations in some hours."""
+
+    count: int
+    median: float
+    p90: float
 
 
 def read_hours(warehouse: Warehouse, period: Period) -> dict[str, list[Hour]]:
     """By location."""
     span = {"first": period.first - timedelta(days=USUAL_DAYS), "last": period.last}
     hours: dict[tuple[str, date, int], Hour] = {}
-    for location_id, day, hour, name, is_expo, tickets, timed, log_sum, *rest in warehouse.query(_STATIONS, span):
+    for location_id, day, hour, name, is_expo, tickets, timed, logs, squares, *rest in warehouse.query(_STATIONS, span):
         own = hours.setdefault((location_id, day, hour), Hour(day, hour))
-        own.stations[name] = StationHour(is_expo, tickets, timed, log_sum or 0, *rest)
+        own.stations[name] = StationHour(is_expo, tickets, timed, logs or 0, squares or 0, *rest)
     for *key, orders, sized, items, billed, net_sales in warehouse.query(_ORDERS, span) if hours else ():
         own = hours[tuple(key)]
         own.orders, own.items, own.bills = orders, (sized, items or 0), (billed, net_sales or 0)
@@ -127,27 +139,52 @@ def read_hours(warehouse: Warehouse, period: Period) -> dict[str, list[Hour]]:
     return by_location
 
 
-def read_tickets(warehouse: Warehouse, location_id: str, stations: Sequence[str], hours: Sequence[Hour]) -> Tickets:
-    by_day = defaultdict(list)
+def read_times(warehouse: Warehouse, location_id: str, stations: Sequence[str], hours: Collection[Hour]) -> Times:
+    tickets, parameters = _tickets_sql(location_id, stations, hours)
+    select = f"{tickets} select count(*), {_MEDIAN.format(0.5)}, {_MEDIAN.format(0.9)} from tickets"
+    return Times(*warehouse.query(select, parameters)[0])
+
+
+class ItemTimes:
+    """Of one location's tickets at some stations in some hours. One query serves all its slow periods."""
+
+    def __init__(
+        self, warehouse: Warehouse, location_id: str, stations: Sequence[str], hours: Collection[Hour]
+    ) -> None:
+        tickets, parameters = _tickets_sql(location_id, stations, hours)
+        select = f"""
+            {tickets}
+            select service_date, local_hour, station, item, count(*), sum(logarithm), sum(logarithm * logarithm)
+            from tickets
+            inner join (select service_date, order_id, item from ${{curated}}.order_items where {_HERE}) as items
+                using (service_date, order_id)
+            where item is not null group by 1, 2, 3, 4"""
+        self._items: defaultdict[tuple[date, int, str], dict[str, Sample]] = defaultdict(dict)
+        for day, hour, station, item, *sums in warehouse.query(select, parameters):
+            self._items[day, hour, station][item] = Sample(*sums)
+
+    def of(self, stations: Sequence[str], hours: Sequence[Hour]) -> Tickets:
+        whole, by_item = Sample(), defaultdict[str, Sample](Sample)
+        for hour in hours:
+            for name in hour.stations.keys() & set(stations):
+                own = hour.stations[name]
+                whole += Sample(own.timed, own.log_sum, own.log_squares)
+                for item, sample in self._items[hour.day, hour.hour, name].items():
+                    by_item[item] += sample
+        return Tickets(whole, dict(sorted(by_item.items())))
+
+
+def _tickets_sql(location_id: str, stations: Sequence[str], hours: Collection[Hour]) -> tuple[str, dict[str, Any]]:
+    by_day = defaultdict(set)
     for each in hours:
-        by_day[each.day].append(str(each.hour))
-    moments = " or ".join(f"(service_date = date '{d}' and {_HOUR} in ({', '.join(own)}))" for d, own in by_day.items())
+        by_day[each.day].add(str(each.hour))
+    moments = (f"(service_date = date '{d}' and {_HOUR} in ({', '.join(sorted(own))}))" for d, own in by_day.items())
     names = {f"station_{n}": name for n, name in enumerate(stations)}
-    parameters: dict[str, Any] = {"first": min(by_day), "last": max(by_day), "location": location_id, **names}
-    here = f"{_IN_SPAN} and location_id = ${{location}}"
     tickets = f"""
         with tickets as (
-            select service_date, order_id, ticket_seconds, {_LOG} as logarithm from ${{curated}}.kitchen_tickets
-            where {here} and ticket_seconds is not null and ({moments})
+            select service_date, {_HOUR} as local_hour, station, order_id, ticket_seconds, {_LOG} as logarithm
+            from ${{curated}}.kitchen_tickets
+            where {_REAL} and {_HERE} and ticket_seconds is not null and ({" or ".join(moments)})
                 and station in ({", ".join(f"${{{name}}}" for name in names)})
         )"""
-    sample = "count(*), sum(logarithm), sum(logarithm * logarithm)"
-    whole = f"{tickets} select {_MEDIAN.format(0.5)}, {_MEDIAN.format(0.9)}, {sample} from tickets"
-    by_item = f"""
-        {tickets} select item, {sample} from tickets
-        inner join (select service_date, order_id, item from ${{curated}}.order_items where {here}) as items
-            using (service_date, order_id)
-        where item is not null group by item"""
-    [(median, p90, *sums)] = warehouse.query(whole, parameters)
-    items = {item: Sample(*own) for item, *own in warehouse.query(by_item, parameters)}
-    return Tickets(median, p90, Sample(*sums), dict(sorted(items.items())))
+    return tickets, {"first": min(by_day), "last": max(by_day), "location": location_id, **names}
