@@ -43,35 +43,42 @@ def download_path(dropped_path: str, path: str) -> str | None:
     return folder if path != dropped_path or DOWNLOAD_NAME.search(folder.rpartition("/")[2]) else None
 
 
+class _Sightings:
+    """Texts, each with the raw batch that first had it, so that reading an old batch again gives the same answer."""
+
+    def __init__(self, stored: dict[str, int], number: int) -> None:
+        self._number = number
+        self.first = {text: first for text, first in stored.items() if first != number}
+
+    def add(self, text: str) -> None:
+        self.first[text] = min(self.first.get(text, self._number), self._number)
+
+    def so_far(self) -> list[str]:
+        return [text for text, first in self.first.items() if first <= self._number]
+
+
 class Locations:
     """For one raw batch. It knows the locations that the tenant's files have had up to that batch."""
 
     def __init__(self, ledger: Ledger, tenant: Tenant, raw: RawBatch) -> None:
         self._ledger, self._tenant, self._raw = ledger, tenant, raw
-        # With the raw batch that first had each, so that reading an old batch again gives the same answer.
-        self._stored: dict[str, int] = ledger.notes.get(SOURCE, _SEEN, tenant.id) or {}
-        self._first_seen = {text: number for text, number in self._stored.items() if number != raw.number}
-        # The same, for the texts that each folder's files have had.
-        self._stored_folders: dict[str, dict[str, int]] = ledger.notes.get(SOURCE, _FOLDERS, tenant.id) or {}
-        self._folders = {
-            folder: {text: number for text, number in texts.items() if number != raw.number}
-            for folder, texts in self._stored_folders.items()
-        }
+        self._stored = {name: ledger.notes.get(SOURCE, name, tenant.id) or {} for name in (_SEEN, _FOLDERS)}
+        self._anywhere = _Sightings(self._stored[_SEEN], raw.number)
+        self._by_folder = {folder: _Sightings(texts, raw.number) for folder, texts in self._stored[_FOLDERS].items()}
 
     def named(self, text: str, *, is_counted: bool = True) -> str:
         """The location that a file's text or folder names."""
         if is_counted:
-            self._first_seen[text] = min(self._first_seen.get(text, self._raw.number), self._raw.number)
+            self._anywhere.add(text)
         return listed_location(self._tenant, [text]) or text
 
     def note_in_folder(self, receipt: Receipt, text: str) -> None:
         if folder := default_location(self._tenant, receipt.path):
-            texts = self._folders.setdefault(folder, {})
-            texts[text] = min(texts.get(text, self._raw.number), self._raw.number)
+            self._by_folder.setdefault(folder, _Sightings({}, self._raw.number)).add(text)
 
     def named_in(self, folder: str) -> str | None:
         """The location that all the files of a folder have named, if the folder's own name is no listed location."""
-        texts = [text for text, number in self._folders.get(folder, {}).items() if number <= self._raw.number]
+        texts = self._by_folder[folder].so_far() if folder in self._by_folder else []
         return texts[0] if len(texts) == 1 and folder not in self._tenant.location_ids else None
 
     def knows(self, location_id: str) -> bool:
@@ -90,11 +97,10 @@ class Locations:
         return seen.pop() if len(seen) == 1 else None
 
     def save(self) -> None:
-        if self._first_seen != self._stored:
-            self._ledger.notes.put(SOURCE, _SEEN, self._tenant.id, self._first_seen)
-        if self._folders != self._stored_folders:
-            self._ledger.notes.put(SOURCE, _FOLDERS, self._tenant.id, self._folders)
+        by_folder = {folder: texts.first for folder, texts in self._by_folder.items()}
+        for name, value in (_SEEN, self._anywhere.first), (_FOLDERS, by_folder):
+            if value != self._stored[name]:
+                self._ledger.notes.put(SOURCE, name, self._tenant.id, value)
 
     def _seen(self) -> set[str]:
-        texts = (text for text, number in self._first_seen.items() if number <= self._raw.number)
-        return {listed_location(self._tenant, [text]) or text for text in texts}
+        return {listed_location(self._tenant, [text]) or text for text in self._anywhere.so_far()}

@@ -58,13 +58,18 @@ class _Loader:
             if table not in (self._days, self._exclusions):
                 self._load.append(table, f"{is_standing} and not exists ({unloaded})")
                 self._load.count_loaded(table)
-        with_orders = {each.table for each in self._contracts.values() if each.load and each.load.order}
-        note_twins(self._load, [self._tables[name].sql_name for name in with_orders & set(self._tables)])
+        self._note_twins({export for export, _, _ in days})
         self._count_duplicates(exclusions)
         self._set_aside(held)
         self._clear_corrected(exclusions)
         self._clear_placed()
         self._redo_later(days.values())
+
+    def _note_twins(self, exports: set[str]) -> None:
+        with_orders = {export: each.table for export, each in self._contracts.items() if each.load and each.load.order}
+        if not exports.isdisjoint(with_orders):
+            tables = self._tables.keys() & with_orders.values()
+            note_twins(self._load, [self._tables[name].sql_name for name in tables])
 
     def _withdraw_carried_files(self) -> str:
         """Rows that outlast their raw were read before any withdrawal. Returns a condition for those that stand."""

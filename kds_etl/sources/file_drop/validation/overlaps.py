@@ -1,6 +1,5 @@
 """Finds downloads that were joined into one file although they overlap, which would count their common rows twice."""
 
-import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from kds_etl.sources.file_drop.validation.contracts import Contract
@@ -13,10 +12,8 @@ _ORDERS_AFTER_A_HEADER = 2
 _ORDERS_IN_A_RUN = 5
 
 
-def refuse_overlap(
-    db: DuckDBPyConnection, name: str, table: pa.Table, contract: Contract, repeated_headers: list[int]
-) -> None:
-    """`table` is known to `db` by `name`."""
+def refuse_overlap(db: DuckDBPyConnection, name: str, contract: Contract, repeated_headers: list[int]) -> None:
+    """`name` is the file's table in `db`."""
     if not (load := contract.load) or not load.key:
         return
     order = names([load.order] if load.order else load.key)
@@ -35,9 +32,8 @@ def refuse_overlap(
             group by _start having count(distinct _order) >= {_ORDERS_AFTER_A_HEADER}
             order by _start"""
         found = db.execute(after_header, {"starts": repeated_headers}).fetchall()
-    key = list(dict.fromkeys(filter(None, [load.location, *load.key])))
     # Rows with no order's number, such as shifts, can be equal for days on end.
-    if not found and load.order and _has_repeats(table, key) and _has_repeats(table, list(contract.columns)):
+    if not found and load.order and _may_have_repeats(db, name, contract):
         in_a_run = f"""
             select min(_line), min(_line), arg_min(_first_line, _line)
             from (select *, _n - row_number() over (order by _n) as _run from ({numbered}) where _first_line < _line)
@@ -53,6 +49,9 @@ def refuse_overlap(
         raise Refusal(Issue("overlap", message, "Send each download as a file of its own.", start))
 
 
-def _has_repeats(table: pa.Table, columns: list[str]) -> bool:
-    """Arrow counts them in a fraction of the search's time. Asking of the key first spares memory."""
-    return len(table) - len(table.group_by(columns).aggregate([])) >= _ORDERS_IN_A_RUN
+def _may_have_repeats(db: DuckDBPyConnection, name: str, contract: Contract) -> bool:
+    """Counting hashes takes a fraction of the search's time and memory."""
+    [(repeats,)] = db.execute(
+        f"select count(*) - count(distinct hash({names(contract.columns)})) from {name}"
+    ).fetchall()
+    return bool(repeats >= _ORDERS_IN_A_RUN)

@@ -110,6 +110,7 @@ class Session:
         }
         self._has_tables = False
         self._contents: dict[int, pa.Table] = {}
+        self._bad_lines: dict[int, list[int]] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -146,8 +147,12 @@ class Session:
 
     def passed_rows(self, entry: Entry) -> pa.Table:
         """The rows with no error, in the file's order: `_line`, the typed columns and their offsets."""
-        table = self._contents[entry.id]
-        return table.select([name for name in table.column_names if not name.startswith("_text_")])
+        typed = [name for name in self._contents[entry.id].column_names if not name.startswith("_text_")]
+        return self._passed(entry, typed)
+
+    def _passed(self, entry: Entry, columns: list[str]) -> pa.Table:
+        table, lines = self._contents[entry.id].select(columns), self._bad_lines.get(entry.id)
+        return table.filter(~pc.field("_line").isin(lines)) if lines else table
 
     def first_warnings(self) -> dict[str, dict[str, Any]]:
         """Each file's, by its name."""
@@ -231,7 +236,7 @@ class Session:
                 self._audit.report(entry.id, map(totals_issue, totals))
                 self._audit.db.register(entry.table, content.table)
                 table = self._contents[entry.id] = self._derive(file, content.table)
-                refuse_overlap(self._audit.db, entry.table, table, file.header.contract, file.body.repeated_headers)
+                refuse_overlap(self._audit.db, entry.table, file.header.contract, file.body.repeated_headers)
                 for issues in content.unreadable:
                     self._audit.report(entry.id, issues)
                 for rule in rules_of(file.header):
@@ -243,11 +248,9 @@ class Session:
             passed[file.header.contract.name].append(entry.passed_sql)
             self._move(entry, Status.CHECKED)
         errors = "select entry_id, list(line) from issues where severity = 'error' and line is not null group by 1"
-        bad_lines = dict(self._audit.db.execute(errors).fetchall())
+        self._bad_lines = dict(self._audit.db.execute(errors).fetchall())
         for entry in (file.entry for file in files if file.entry.status == Status.CHECKED):
-            if lines := bad_lines.get(entry.id):
-                self._contents[entry.id] = self._contents[entry.id].filter(~pc.field("_line").isin(lines))
-            entry.rows_passed = self._contents[entry.id].num_rows
+            entry.rows_passed = self._passed(entry, ["_line"]).num_rows
         return exports
 
     def _read_content(self, file: Ingested) -> Content:
