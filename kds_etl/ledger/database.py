@@ -9,6 +9,7 @@ from typing import Any, cast
 import sqlalchemy as sa
 
 from kds_etl.errors import PermanentError
+from kds_etl.ledger import tables
 from kds_etl.ledger.locks import Locks
 
 FORMAT_VERSION = "0002"
@@ -42,6 +43,11 @@ def postgresql_engine(location: str) -> sa.Engine:
     return sa.create_engine(url, connect_args=arguments, hide_parameters=True, pool_pre_ping=True, max_overflow=-1)
 
 
+def has_connected() -> bool:
+    """Whether this process may hold a connection to a ledger."""
+    return bool(sqlite_engine.cache_info().currsize or postgresql_engine.cache_info().currsize)
+
+
 def ensure_format(engine: sa.Engine, locks: Locks) -> None:
     if _version(engine) != FORMAT_VERSION:
         with locks.hold("ledger-migration"):
@@ -65,15 +71,30 @@ def _version(engine: sa.Engine) -> str | None:
 
 
 def _migrate(engine: sa.Engine) -> None:
-    from alembic import command
-    from alembic.config import Config
-
     with engine.connect() as connection:
         if engine.dialect.name == "sqlite":
             connection.exec_driver_sql("pragma journal_mode = wal")
             # The driver begins no transaction for DDL, and a killed migration must leave nothing behind.
             connection.exec_driver_sql("begin immediate")
-        config = Config(attributes={"connection": connection})
-        config.set_main_option("script_location", "kds_etl.ledger:migrations")
-        command.upgrade(config, "head")
+        if sa.inspect(connection).has_table(VERSION_TABLE):
+            run_migrations(connection)
+        else:
+            _create(connection)
         connection.commit()
+
+
+def run_migrations(connection: sa.Connection) -> None:
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", "kds_etl.ledger:migrations")
+    command.upgrade(config, "head")
+
+
+def _create(connection: sa.Connection) -> None:
+    """A new ledger is spared Alembic, which takes a tenth of a second to import."""
+    tables.without_run.dialect_options[connection.dialect.name]["where"] = sa.text("run_id is null")
+    tables.metadata.create_all(connection, checkfirst=False)
+    connection.exec_driver_sql(f"create table {VERSION_TABLE} (version_num varchar(32) not null primary key)")
+    connection.exec_driver_sql(f"insert into {VERSION_TABLE} values ('{FORMAT_VERSION}')")

@@ -3,7 +3,6 @@
 import sqlalchemy as sa
 
 metadata = sa.MetaData()
-_NO_RUN = sa.text("run_id is null")
 
 
 class Message(sa.TypeDecorator[str]):
@@ -38,9 +37,10 @@ batches = sa.Table(
     sa.Column("error", Message),
     sa.Index("batches_by_tenant", "tenant_id", "source_type", "stage", "number"),
     sa.Index("batches_by_status", "status", "tenant_id", "source_type"),
-    sa.Index("batches_without_run", "source_type", "tenant_id", sqlite_where=_NO_RUN, postgresql_where=_NO_RUN),
     sqlite_autoincrement=True,
 )
+# Of the rows with no `run_id`. That is said when it is created, since naming a dialect here would import it.
+without_run = sa.Index("batches_without_run", batches.c.source_type, batches.c.tenant_id)
 
 # The unit of work: what one extract_raw batch took in, and the stage that must take it next, if any.
 raw_batches = sa.Table(

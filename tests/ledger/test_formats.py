@@ -8,16 +8,21 @@ from alembic.migration import MigrationContext
 from kds_etl.errors import PermanentError
 from kds_etl.lake import open_lake
 from kds_etl.ledger import open_ledger
-from kds_etl.ledger.database import FORMAT_VERSION, VERSION_TABLE
+from kds_etl.ledger.database import FORMAT_VERSION, VERSION_TABLE, run_migrations
 from kds_etl.ledger.tables import metadata
 from kds_etl.warehouse.duckdb import DuckDbWarehouse
 from kds_etl.warehouse.state import WarehouseState, run_all
 
 
-def test_the_migrations_give_the_tables_that_the_code_uses(tmp_path):
-    with open_ledger("ledger.sqlite", tmp_path).engine.connect() as connection:
-        context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
-        assert (compare_metadata(context, metadata), context.get_current_revision()) == ([], FORMAT_VERSION)
+def test_the_migrations_give_the_ledger_that_a_new_workspace_gets(tmp_path):
+    created = open_ledger("ledger.sqlite", tmp_path).engine
+    with sa.create_engine("sqlite://").begin() as migrated, created.connect() as new:
+        run_migrations(migrated)
+        for connection in migrated, new:
+            context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
+            assert (compare_metadata(context, metadata), context.get_current_revision()) == ([], FORMAT_VERSION)
+        indexes = "select sql from sqlite_master where type = 'index' and sql notnull order by name"
+        assert migrated.exec_driver_sql(indexes).all() == new.exec_driver_sql(indexes).all()
 
 
 def test_a_newer_ledger_is_refused(tmp_path):

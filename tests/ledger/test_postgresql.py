@@ -12,7 +12,7 @@ from alembic.migration import MigrationContext
 from kds_etl.errors import KdsEtlError
 from kds_etl.identity import Stage
 from kds_etl.ledger import open_ledger
-from kds_etl.ledger.database import VERSION_TABLE
+from kds_etl.ledger.database import VERSION_TABLE, postgresql_engine, run_migrations
 from kds_etl.ledger.locks import LockTakenError
 from kds_etl.ledger.records import FailedPackage, Partition, Pass
 from kds_etl.ledger.tables import metadata
@@ -60,6 +60,13 @@ def test_workers_that_start_together_migrate_once_and_record_one_package(url, tm
             compare_metadata(MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE}), metadata)
             == []
         )
+
+
+def test_the_migrations_give_the_same_tables(postgresql, url):
+    with postgresql_engine(postgresql.url(postgresql.new_database())).begin() as connection:
+        run_migrations(connection)
+        context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
+        assert compare_metadata(context, metadata) == []
 
 
 def test_an_error_that_quotes_any_bytes_can_be_recorded(ledger):
