@@ -5,17 +5,7 @@
 {% macro cdc_current_rows(table, key, columns) -%}
     {%- set key_list = quoted_names(key) -%}
     select ranked.*
-    from (
-        select * from (
-            select
-                changes.*,
-                row_number() over (
-                    partition by {{ key_list }} order by {{ descending(['_cdc_order', '_cdc_arrival']) }}
-                ) as _cdc_age
-            from ({{ cdc_changes(table, key, columns) }}) as changes
-        ) as aged
-        where _cdc_age = 1
-    ) as ranked
+    from ({{ cdc_changes(table, key, columns, only_newest=true) }}) as ranked
     left join ({{ cdc_cutoffs(table) }} and _cdc_op = 't') as truncated on ranked._cdc_origin = truncated._cdc_origin
     left join ({{ cdc_cutoffs(table) }} and _cdc_op = 'r') as copied on ranked._cdc_origin = copied._cdc_origin
     left join (
@@ -47,7 +37,7 @@
 
 
 {#- Every change, with values that were not sent carried forward. Order by `_cdc_order`, then `_cdc_arrival`. -#}
-{% macro cdc_changes(table, key, columns) -%}
+{% macro cdc_changes(table, key, columns, only_newest=false) -%}
     {%- set key_list = quoted_names(key) -%}
     {%- set others = quoted_names([
         '_cdc_op', '_cdc_order', '_cdc_arrival', '_cdc_origin', '_cdc_committed_at', '_cdc_seen_at',
@@ -64,32 +54,50 @@
             where gap._cdc_op = 'u' and gap._cdc_unsent is not null and {{ cdc_same_key(key, 'gap', 'ordered') }}
         )
     {%- endset -%}
-    {#- Few keys have gaps, and the others are spared a sort for each column. -#}
+    {%- set carried -%}
+        select
+            {{ key_list }},
+            {%- for column in columns %}
+            first_value({{ adapter.quote(column) }}) over (
+                partition by {{ key_list }}, _cdc_sent_{{ loop.index }}
+                order by _cdc_order, _cdc_arrival rows between unbounded preceding and current row
+            ) as {{ adapter.quote(column) }},
+            {%- endfor %}
+            {{ others }}
+        from (
+            select
+                {%- for column in columns %}
+                sum(case when _cdc_op = 'u' and strpos(_cdc_unsent, ',{{ column }},') > 0 then 0 else 1 end) over (
+                    partition by {{ key_list }}
+                    order by _cdc_order, _cdc_arrival rows between unbounded preceding and current row
+                ) as _cdc_sent_{{ loop.index }},
+                {%- endfor %}
+                ordered.*
+            from ({{ ordered }}) as ordered
+            where {{ has_gaps }}
+        ) as counted
+    {%- endset -%}
+    {#- Few keys have gaps, and the others are spared a sort for each column. They are ranked directly on the log,
+        since DuckDB then reads the other columns of the newest changes alone. -#}
     select {{ quoted_names(key + columns) }}, {{ others }}
-    from ({{ ordered }}) as ordered
+    from ({{ cdc_newest(ordered, key) if only_newest else ordered }}) as ordered
     where not {{ has_gaps }}
     union all
-    select
-        {{ key_list }},
-        {%- for column in columns %}
-        first_value({{ adapter.quote(column) }}) over (
-            partition by {{ key_list }}, _cdc_sent_{{ loop.index }}
-            order by _cdc_order, _cdc_arrival rows between unbounded preceding and current row
-        ),
-        {%- endfor %}
-        {{ others }}
-    from (
+    select {{ quoted_names(key + columns) }}, {{ others }}
+    from ({{ cdc_newest(carried, key) if only_newest else carried }}) as carried
+{%- endmacro %}
+
+
+{% macro cdc_newest(changes, key) -%}
+    select * from (
         select
-            {%- for column in columns %}
-            sum(case when _cdc_op = 'u' and strpos(_cdc_unsent, ',{{ column }},') > 0 then 0 else 1 end) over (
-                partition by {{ key_list }}
-                order by _cdc_order, _cdc_arrival rows between unbounded preceding and current row
-            ) as _cdc_sent_{{ loop.index }},
-            {%- endfor %}
-            ordered.*
-        from ({{ ordered }}) as ordered
-        where {{ has_gaps }}
-    ) as counted
+            changes.*,
+            row_number() over (
+                partition by {{ quoted_names(key) }} order by {{ descending(['_cdc_order', '_cdc_arrival']) }}
+            ) as _cdc_age
+        from ({{ changes }}) as changes
+    ) as aged
+    where _cdc_age = 1
 {%- endmacro %}
 
 
