@@ -2,6 +2,9 @@
 
 from enum import StrEnum
 
+# The dbt source whose tables are filled from kds_etl.toml.
+SETTINGS_SOURCE = "settings"
+
 
 class SourceType(StrEnum):
     KDS_CDC = "kds_cdc"

@@ -12,7 +12,8 @@ from sqlglot.errors import SqlglotError
 from sqlglot.lineage import lineage
 from sqlglot.optimizer.scope import Scope, build_scope
 
-from kds_etl.dbt.project import SETTINGS_SOURCE, Project
+from kds_etl.dbt.project import Project
+from kds_etl.identity import SETTINGS_SOURCE
 from kds_etl.ledger.records import fingerprint
 from kds_etl.warehouse.sql import fill
 

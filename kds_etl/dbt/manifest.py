@@ -3,8 +3,17 @@
 import re
 from collections.abc import Iterator
 
-from kds_etl.dbt.model_kinds import SETTINGS_SOURCE, ModelKinds, Node, fault, is_table, meta_of, target_schema
-from kds_etl.dbt.project import DataTest, Model, Ordinary, OrdinaryNode, StagingColumn, StagingTable, relation_sql
+from kds_etl.dbt.model_kinds import ModelKinds, Node, fault, is_table, meta_of, target_schema
+from kds_etl.dbt.project import (
+    DataTest,
+    Model,
+    Ordinary,
+    OrdinaryNode,
+    StagingColumn,
+    StagingTable,
+    relation_sql,
+)
+from kds_etl.identity import SETTINGS_SOURCE
 from kds_etl.ledger.records import fingerprint
 from kds_etl.warehouse.sql import Column, declared_type, fill, quote
 

@@ -7,11 +7,9 @@ from typing import Any
 
 from kds_etl.dbt.jinja_use import JinjaUse
 from kds_etl.errors import PermanentError
+from kds_etl.identity import SETTINGS_SOURCE
 
 Node = dict[str, Any]
-
-# The dbt source whose tables are filled from kds_etl.toml.
-SETTINGS_SOURCE = "settings"
 
 # dbt can apply these to a table that the executor has built.
 _AFTERWARDS = ("pre-hook", "post-hook", "grants", "persist_docs")

@@ -6,8 +6,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
-from kds_etl.dbt.model_kinds import SETTINGS_SOURCE as SETTINGS_SOURCE
 from kds_etl.errors import PermanentError
+from kds_etl.identity import SETTINGS_SOURCE
 from kds_etl.ledger.records import fingerprint
 from kds_etl.warehouse.sql import Column, quote
 

@@ -2,8 +2,8 @@
 
 import dagster as dg
 
-from kds_etl.dbt.project import SETTINGS_SOURCE, Project
-from kds_etl.identity import Stage
+from kds_etl.dbt.project import Project
+from kds_etl.identity import SETTINGS_SOURCE, Stage
 from kds_etl.ledger.records import fingerprint
 from kds_etl.orchestration.table_assets import TableAssets, asset_key
 from kds_etl.pipeline.adapter import Adapter

@@ -9,7 +9,8 @@ from dagster_dbt import DagsterDbtTranslator, DbtProject
 
 from kds_etl.dbt.manifest import Manifest
 from kds_etl.dbt.model_kinds import meta_of
-from kds_etl.dbt.project import SETTINGS_SOURCE, Model, Project
+from kds_etl.dbt.project import Model, Project
+from kds_etl.identity import SETTINGS_SOURCE
 from kds_etl.orchestration.table_assets import asset_key
 from kds_etl.pipeline.ordinary.last_build import DBT
 

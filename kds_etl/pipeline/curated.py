@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from kds_etl.dbt.project import SETTINGS_SOURCE, DataTest, Model, relation_sql
-from kds_etl.identity import Stage
+from kds_etl.dbt.project import DataTest, Model, relation_sql
+from kds_etl.identity import SETTINGS_SOURCE, Stage
 from kds_etl.pipeline.adapter import StageContext, StageResult
-from kds_etl.pipeline.executor.schema import SchemaPlan, bind_absent
+from kds_etl.pipeline.executor.absent_tables import bind_absent
+from kds_etl.pipeline.executor.schema import SchemaPlan
 from kds_etl.pipeline.executor.targets import checks_for, scoped_target, whole_target, written_table
 from kds_etl.pipeline.executor.transaction import CheckReport, Target, TargetReport
 from kds_etl.pipeline.recovery import restore_detection

@@ -124,7 +124,8 @@ class Warehouse(ABC):
     def create_table_sql(self, table: str, columns: Sequence[Column], key: Sequence[str] = ()) -> str:
         return f"create table {table} ({', '.join(f'{quote(c.name)} {c.data_type}' for c in columns)})"
 
-    def create_view_sql(self, view: str, select: str) -> str:
+    def create_view_sql(self, view: str, select: str, *, is_checked: bool = False) -> str:
+        """`is_checked` says that the query is known to fit the tables, so that an engine need not try it."""
         return f"create view {view} as\n{select}\n"
 
     def drop_sql(self, kind: str, relation: str) -> str:

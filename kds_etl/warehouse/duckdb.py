@@ -182,6 +182,10 @@ class DuckDbWarehouse(Warehouse):
             written[day] = Path(path), rows
         return written
 
+    def create_view_sql(self, view: str, select: str, *, is_checked: bool = False) -> str:
+        # Binding all the views costs half as much as a small run.
+        return super().create_view_sql(f"{view} with (defer_binding)" if is_checked else view, select)
+
     def new_session(self) -> None:
         with self._attached, _explained():
             self._connection.close()

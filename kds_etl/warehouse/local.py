@@ -60,9 +60,8 @@ def connect(database: Path | str, *, read_only: bool = False) -> "DuckDBPyConnec
 
 
 def create_file(path: Path, readable_since: str) -> None:
-    import duckdb
-
-    duckdb.connect(path, config={"storage_compatibility_version": readable_since}).close()
+    with attached("new", str(path), path.with_name(f"{path.name}.tmp"), f"(storage_version {literal(readable_since)})"):
+        pass
 
 
 def holder_of(path: Path) -> str | None:
@@ -123,7 +122,7 @@ def _take_instance(spill_to: Path) -> _Instance:
     # One that has spilled cannot change its folder.
     with suppress(IndexError, duckdb.Error):
         instance = _idle.pop()
-        instance.root.execute(spill)
+        instance.root.execute(f"{spill}; reset disabled_optimizers")
         return instance
     root = connect(":memory:").execute(spill)
     return _Instance(root, _limits(root))

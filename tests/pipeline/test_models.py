@@ -8,8 +8,10 @@ import duckdb
 import pytest
 
 from kds_etl.errors import KdsEtlError
+from kds_etl.pipeline.executor.schema import ensure_schema
 from kds_etl.pipeline.recovery.planning import pending_partitions
 from kds_etl.pipeline.recovery.state import load_state
+from kds_etl.warehouse.state import WarehouseState, run_all
 from tests.support.changes import UNAVAILABLE, postgres, service, ticket
 from tests.support.site import COMMAND, tenant
 
@@ -33,6 +35,7 @@ def site(new_site, loaded):
     return new_site(tenant(), like=loaded)
 
 
+@pytest.mark.long
 def test_a_full_dbt_build_passes_and_gives_the_rows_of_many_incremental_runs(site):
     warehouse = site.root / "data/warehouse/acme/warehouse.duckdb"
     for arguments in (["show", "--inline", "select count(*) as n from {{ ref('kitchen_load') }}"], ["build"]):
@@ -68,10 +71,19 @@ def test_a_new_column_view_mart_and_test_take_effect_on_the_next_run(site):
         "select * replace ('clover' as source_type, 'x' as order_id) from {{ ref('vendor_kds__tickets') }} "
         "where ticket_id = '1'"
     )
+    # Over tables that the tenant lacks, called in each way.
+    (models / "unsold.sql").write_text(
+        """with brink_orders as (select 1 as n from {{ ref('brink_orders') }} where brink_orders.net_sales > 0)
+        select toast_orders.location_id, {{ ref('toast_orders') }}.service_date
+        from {{ ref('toast_orders') }} -- as it is
+        left join {{ ref('toast_orders') }} twin on twin.location_id = toast_orders.location_id
+        cross join brink_orders"""
+    )
     (site.root / "dbt_project/tests/assert_mild.sql").write_text(
         "{{ config(severity='warn') }} select * from {{ written_rows(ref('kds_ticket_items')) }} where spice = 'hot'"
     )
     assert "assert_mild found 1 row." in site.cli("run", "kds_cdc").err
+    assert site.rows("from unsold") == []
     assert site.rows("select ticket_item_id, spice from spicy") == [("500", "hot")]
     assert site.rows("select tickets from station_performance where source_type = 'clover'") == [(1,)]
     assert site.published("busiest", "sum(tickets)") == site.rows("select count(*) from kitchen_tickets")
@@ -164,3 +176,14 @@ def test_a_test_that_has_warned_is_cleared_by_mending_its_row_and_not_by_other_r
     assert failing_after(ticket("c", 1, 1, fired_at="2026-03-03T18:00:00Z", bumped_at="2026-03-03T17:00:00Z")) == [1]
     assert failing_after(ticket("c", 2, 2)) == [1]
     assert failing_after(ticket("u", 1, 3)) == []
+
+
+def test_a_table_of_settings_that_gains_a_column_is_filled_again(site):
+    workspace = site.workspace
+    with workspace.warehouse(own := workspace.settings.tenant("acme")) as warehouse:
+        state, relation = WarehouseState(warehouse), "staging.settings__tenant"
+        warehouse.execute(f"alter table {relation} drop column company_id")
+        state.set_columns(relation, [column for column in state.columns(relation) if column.name != "company_id"])
+        run_all(warehouse, state.save())
+        ensure_schema(workspace, own, warehouse)
+        assert warehouse.query(f"select company_id from {relation}") == [("acme",)]

@@ -1,11 +1,12 @@
 """The DDL that brings a tenant's tables and views in step with the dbt project and the settings."""
 
-import re
 from collections.abc import Collection, Iterator, Sequence
 from datetime import time
 
-from kds_etl.dbt.project import SETTINGS_SOURCE, Model, Project, StagingTable, relation_sql
+from kds_etl.dbt.project import Model, Project, StagingTable, relation_sql
+from kds_etl.identity import SETTINGS_SOURCE
 from kds_etl.ledger.records import fingerprint
+from kds_etl.pipeline.executor.absent_tables import bind_absent
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.settings.kitchen import Kitchen, kitchen_rows
 from kds_etl.settings.models import Location, Tenant
@@ -13,8 +14,6 @@ from kds_etl.settings.section import Section
 from kds_etl.warehouse import Warehouse
 from kds_etl.warehouse.sql import Column, Statement, insert_rows, quote
 from kds_etl.warehouse.state import WarehouseState, mark_unpublished_sql, run_all
-
-_LEADING_WITH = re.compile(r"(?>\s+|--[^\n]*|/\*.*?\*/)*+with(\s+recursive)?\b", re.IGNORECASE | re.DOTALL)
 
 
 def ensure_schema(workspace: Workspace, tenant: Tenant, warehouse: Warehouse, also: Collection[str] = ()) -> None:
@@ -33,21 +32,6 @@ def update_kitchen(workspace: Workspace, tenant: Tenant) -> None:
         state = WarehouseState(warehouse)
         statements = [*_fill_settings(state, [table], tenant), *state.save()]
         warehouse.transact(lambda: run_all(warehouse, statements))
-
-
-def bind_absent(warehouse: Warehouse, sql: str, project: Project, present: Collection[str]) -> str:
-    """Give the query an empty relation, of the right types, for each table that the tenant lacks."""
-    stand_ins = []
-    for relation, item in project.relations.items():
-        if relation not in present and item.sql_name in sql:
-            name = quote("absent_" + relation.replace(".", "_"))
-            stand_ins.append(f"{name} as ({warehouse.no_rows(item.columns)})")
-            sql = sql.replace(item.sql_name, name)
-    if not stand_ins:
-        return sql
-    # They join the query's own WITH, since Redshift restricts one inside another.
-    own = _LEADING_WITH.match(sql)
-    return f"{own[0]} {', '.join(stand_ins)},{sql[own.end() :]}" if own else f"with {', '.join(stand_ins)}\n{sql}"
 
 
 def settings_rows(tenant: Tenant) -> dict[str, list[dict[str, object]]]:
@@ -147,6 +131,8 @@ class SchemaPlan:
             state.set_columns(table.relation, [*stored, *added])
             if isinstance(table, Model):
                 yield mark_unpublished_sql(table.name)
+            elif table.source == SETTINGS_SOURCE:
+                state[f"built:{table.relation}"] = None
 
     def _drop_views(self) -> Iterator[str]:
         for relation in reversed(self._state["views"] or []):
@@ -156,12 +142,14 @@ class SchemaPlan:
 
     def _create_views(self) -> Iterator[str]:
         state = self._state
+        # Compiling tried each view's own SQL on tables as they are declared, which is all that a new warehouse has.
+        is_new = state["views"] is None
         for view in self._project.views:
             if state.columns(view.relation):
                 yield self._warehouse.drop_sql("table", view.sql_name)
                 state.set_columns(view.relation, ())
             select = bind_absent(self._warehouse, view.sql, self._project, state.relations)
-            yield self._warehouse.create_view_sql(view.sql_name, select)
+            yield self._warehouse.create_view_sql(view.sql_name, select, is_checked=is_new and select == view.sql)
             state.relations.add(view.relation)
         state["views"] = [view.relation for view in self._project.views]
 

@@ -173,7 +173,7 @@ class RedshiftWarehouse(Warehouse):
         sorting = f"compound sortkey ({quote(order[0])})" if order else "sortkey auto"
         return f"create table {table} {_definitions(columns)} {distribution} {sorting}"
 
-    def create_view_sql(self, view: str, select: str) -> str:
+    def create_view_sql(self, view: str, select: str, *, is_checked: bool = False) -> str:
         return f"{super().create_view_sql(view, select)}with no schema binding"
 
     @cached_property
