@@ -13,6 +13,12 @@ class UsageError(PermanentError):
     """A wrong call or wrong settings."""
 
 
+def pass_on_interrupt(error: Exception) -> None:
+    """For code that takes any error for a failure. DuckDB turns Ctrl-C into one, and keeps no trace of the signal."""
+    if isinstance(error, RuntimeError) and str(error) == "Query interrupted":
+        raise KeyboardInterrupt from None
+
+
 def root_message(error: BaseException) -> str:
     """Libraries wrap the error that says most, and Dagster appends a stack to its message."""
     while error.__cause__ and not isinstance(error, KdsEtlError):

@@ -36,10 +36,19 @@ from kds_etl.cli import (
     verify,
     withdraw,
 )
-from kds_etl.errors import KdsEtlError, UsageError, root_message
+from kds_etl.errors import KdsEtlError, UsageError, pass_on_interrupt, root_message
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except RuntimeError as error:
+            pass_on_interrupt(error)
+            raise
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 def cli() -> None:
     """A pipeline for kitchen display, POS and export data.
 

@@ -52,7 +52,8 @@ class Progress:
 
     def intake(self, adapter: Adapter) -> None:
         self._adapter = adapter
-        report = run_intake(self._workspace, adapter, IntakeRequest(progress=self._receiving))
+        request = IntakeRequest(progress=self._receiving, expect_rows=self._expect_rows)
+        report = run_intake(self._workspace, adapter, request)
         if report.received and self._show_batches:
             self.say(
                 f"intake: {report.received:,} received, {report.routed:,} for tenants, "
@@ -98,9 +99,13 @@ class Progress:
         command = f"kds-etl run {self._adapter.source_type}"
         return f"Not yet up to date: {', '.join(tenant_ids)}. `{command}` does what still waits." if tenant_ids else ""
 
-    def _receiving(self, report: IntakeReport) -> None:
-        if self._launcher and report.routed:
+    def _expect_rows(self) -> None:
+        if self._launcher:
             self._launcher.expect_work()
+
+    def _receiving(self, report: IntakeReport) -> None:
+        if report.routed:
+            self._expect_rows()
         if time.monotonic() > self._last_said + 2:
             self._last_said = time.monotonic()
             self.say(f"intake: {report.received:,} so far")

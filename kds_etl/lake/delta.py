@@ -69,7 +69,7 @@ class Delta:
         with self._explained():
             try:
                 if lake.folders(folder):
-                    self._table = DeltaTable(lake.url(folder), storage_options=lake.storage_options(), skip_stats=True)
+                    self._table = DeltaTable(lake.url(folder), storage_options=lake.storage_options())
             except TableNotFoundError:
                 pass
         # The newest one. -1 if there is no table.

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from kds_etl.errors import KdsEtlError, root_message
+from kds_etl.errors import KdsEtlError, pass_on_interrupt, root_message
 from kds_etl.lake import layout
 from kds_etl.pipeline.adapter import Adapter
 from kds_etl.pipeline.recovery.assess import Assessment, assess
@@ -80,6 +80,7 @@ def _try(check: str, probe: Callable[[], str], fix: str) -> Finding:
     try:
         return Finding(check, "ok", probe())
     except Exception as error:  # noqa: BLE001 - each library has its own, and the other checks must still run.
+        pass_on_interrupt(error)
         return Finding(check, "failed", root_message(error).expandtabs(2), fix)
 
 

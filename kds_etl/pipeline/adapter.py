@@ -144,6 +144,8 @@ class IntakeRequest:
     # Whether it asks again so soon that it would rather miss input than wait. A short poll of SQS can miss some.
     is_hurried: bool = False
     progress: Callable[[IntakeReport], None] = lambda report: None
+    # Called before a long read, so that the caller can get ready for the rows meanwhile.
+    expect_rows: Callable[[], None] = lambda: None
 
 
 @dataclass(frozen=True)

@@ -78,8 +78,8 @@ class NormalizedWriter:
             "" if is_one else ", partition_by (_etl_batch_id), write_partition_columns"
         )
         with lake.scratch() as scratch:
-            stats = self._db.execute(f"copy ({rows}) to {literal(str(scratch / 'rows'))} ({options})").fetchall()
-            files = {Path(path): count for path, count, *_ in stats if count}
+            stats = self._db.sql(f"copy ({rows}) to {literal(str(scratch / 'rows'))} ({options})")
+            files = {Path(path): count for path, count in stats.select("filename, count").fetchall() if count}
             if inspect and files:
                 inspect(list(files))
             self._rows[table.name] += 0

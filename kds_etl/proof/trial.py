@@ -14,7 +14,7 @@ from typing import Any
 
 from kds_etl.demo import brink
 from kds_etl.demo.scenario import Kitchen
-from kds_etl.errors import KdsEtlError, root_message
+from kds_etl.errors import KdsEtlError, pass_on_interrupt, root_message
 from kds_etl.identity import Trigger
 from kds_etl.lake import layout
 from kds_etl.ledger.records import Partition
@@ -64,6 +64,7 @@ def _attempt(name: str, step: Step) -> Finding:
     try:
         return Finding(check, "ok", step[1]())
     except Exception as error:  # noqa: BLE001 - whatever it is, it is the result.
+        pass_on_interrupt(error)
         statement = f"\nThe statement:\n{sql}" if (sql := failed_statement(error)) else ""
         return Finding(check, "failed", (str(error) or root_message(error)) + statement, _FIX)
 

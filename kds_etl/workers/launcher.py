@@ -1,21 +1,19 @@
-"""Runs partitions in this process, for the CLI. Another thread tells Dagster of each one meanwhile."""
+"""Runs partitions in this process, for the CLI. Dagster is told of each one meanwhile."""
 
 import getpass
 import os
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
 from datetime import date
-from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from sqlalchemy.exc import OperationalError
 
-from kds_etl.errors import KdsEtlError
+from kds_etl.errors import KdsEtlError, pass_on_interrupt
 from kds_etl.identity import Trigger
-from kds_etl.lake import delta
 from kds_etl.ledger.records import Batch, Partition, utc_now
 from kds_etl.pipeline.adapter import Adapter, StageResult
 from kds_etl.pipeline.intake import inbox
@@ -28,9 +26,7 @@ from kds_etl.pipeline.recovery.state import load_state
 from kds_etl.pipeline.registry import Registry
 from kds_etl.pipeline.runner import PartitionRun, RunRequest
 from kds_etl.pipeline.workspace import Workspace
-
-if TYPE_CHECKING:
-    from kds_etl.workers.dagster_link import DagsterLink
+from kds_etl.workers.reporter import Reporter
 
 # A run can make more work pending, as after a change of settings. New arrivals must not keep it going for ever.
 _MOST_PASSES = 4
@@ -49,6 +45,7 @@ def run_partition(
         run = PartitionRun(workspace, adapter, partition, request, observe=observe)
         run.run_all()
     except Exception as error:  # noqa: BLE001
+        pass_on_interrupt(error)
         with suppress(KdsEtlError, OSError, OperationalError):
             failures = load_state(workspace.ledger, partition.source_type, partition.tenant_id).failures
             if not any(failure.at >= started for failure in failures):
@@ -58,7 +55,7 @@ def run_partition(
 
 
 class Launcher:
-    """Leaving it waits for the reports. With nothing to run or report, Dagster is never imported."""
+    """Leaving it waits for the reports."""
 
     def __init__(
         self,
@@ -70,7 +67,7 @@ class Launcher:
     ) -> None:
         self._registry, self._workspace, self._trigger = registry, workspace, trigger
         self._observe, self._on_failure, self._telling = observe, on_failure, threading.Lock()
-        self._background, self._reports = ThreadPoolExecutor(1), list[Future[None]]()
+        self._reporter = Reporter(registry, workspace)
         self.failures, self._is_interrupted = 0, False
 
     def __enter__(self) -> Self:
@@ -78,30 +75,13 @@ class Launcher:
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        # What an interrupt leaves unreported stays so in the ledger, for the next command.
-        self._background.shutdown(cancel_futures=bool(error))
-        if not error:
-            for report in self._reports:
-                report.result()
-        if "_dagster" in vars(self) and not self._dagster.cancelled() and not self._dagster.exception():
-            self._dagster.result().close()
+        with closing(self._reporter):
+            if not error:
+                self._reporter.wait()
 
     def expect_work(self) -> None:
         """Starts importing Dagster and opening its instance, which then overlaps the work."""
-        _ = self._dagster
-
-    @cached_property
-    def _dagster(self) -> "Future[DagsterLink]":
-        # Alembic keeps global state, so the ledger is migrated before Dagster can use that on its own storage.
-        _ = self._workspace.ledger
-
-        def connect() -> "DagsterLink":
-            from kds_etl.workers.dagster_link import DagsterLink
-
-            delta.warm_up()
-            return DagsterLink(self._registry, self._workspace)
-
-        return self._background.submit(connect)
+        self._reporter.start()
 
     def finish_pending(
         self,
@@ -115,7 +95,7 @@ class Launcher:
         failed, workspace = set(skip), self._workspace
         for tenant_id in workspace.ledger.tenants_without_run(adapter.source_type):
             if tenant_id in workspace.settings.tenants and (tenant_ids is None or tenant_id in tenant_ids):
-                self._report(adapter.source_type, tenant_id, [])
+                self._reporter.report(adapter.source_type, tenant_id, [])
         for _ in range(_MOST_PASSES):
             pending = pending_partitions(workspace, adapter, depth=depth, tenant_ids=tenant_ids, dates=dates)
             if not (chosen := [partition for partition in pending if partition not in failed]):
@@ -158,7 +138,7 @@ class Launcher:
             if error := run_partition(self._workspace, adapter, partition, request, self._batch_done):
                 failed.add(partition)
                 self._fail(f"{partition.tenant_id} {partition.business_date}: {error}")
-            self._report(adapter.source_type, partition.tenant_id, [partition.business_date])
+            self._reporter.report(adapter.source_type, partition.tenant_id, [partition.business_date])
         return failed
 
     def build_models(self, tenant_ids: Collection[str] | None = None) -> dict[str, str | None]:
@@ -170,21 +150,15 @@ class Launcher:
         return outcomes
 
     def build(self, tenant_id: str, refreshed: Sequence[str] = ()) -> bool:
+        from kds_etl.workers.dagster_link import DagsterLink
+
         # Dagster's history then has the loads before the build.
-        for report in self._reports:
-            report.result()
-        if error := self._dagster.result().build_models(self._workspace, tenant_id, user_name(), refreshed):
+        self._reporter.wait()
+        with closing(DagsterLink(self._registry, self._workspace)) as dagster:
+            error = dagster.build_models(self._workspace, tenant_id, user_name(), refreshed)
+        if error:
             self._fail(f"{tenant_id} dbt: {error}")
         return not error
-
-    def _report(self, source_type: str, tenant_id: str, ran: list[date]) -> None:
-        """With no date, whatever earlier commands have left."""
-        dagster, workspace = self._dagster, self._workspace
-        self._reports.append(
-            self._background.submit(
-                lambda: dagster.result().report(workspace, source_type, tenant_id, ran, only_those=bool(ran))
-            )
-        )
 
     def _batch_done(self, batch: Batch, result: StageResult) -> None:
         with self._telling:

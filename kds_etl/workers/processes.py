@@ -3,7 +3,6 @@
 import gc
 import multiprocessing
 import os
-import threading
 import time
 from concurrent.futures import ProcessPoolExecutor
 from datetime import date
@@ -19,6 +18,7 @@ from kds_etl.pipeline.adapter import StageResult
 from kds_etl.pipeline.runner import RunRequest
 from kds_etl.sources.registry import REGISTRY
 from kds_etl.warehouse.local import workbench
+from kds_etl.workers.children import exit_with_parent
 from kds_etl.workers.launcher import run_partition, user_name
 
 if TYPE_CHECKING:
@@ -37,15 +37,9 @@ def new_pool(size: int) -> ProcessPoolExecutor:
 def _start() -> None:
     """A signal to the whole group is left to the parent, and the process never outlives it."""
     os.setsid()
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    exit_with_parent()
     gc.freeze()
     gc.set_threshold(50_000)
-
-
-def _exit_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)
 
 
 def warm_up(root: Path) -> None:

@@ -12,14 +12,14 @@ from kds_etl.orchestration.partitions import partitions_definition
 from kds_etl.pipeline.recovery.planning import pending_partitions
 from kds_etl.workers import processes
 from tests.support.changes import ticket
-from tests.support.site import tenant
+from tests.support.site import COMMAND, tenant
 
 KILLED_IN_ITS_REPORT = """
 import os
 from kds_etl.cli.main import main
-from kds_etl.workers.launcher import Launcher
+from kds_etl.workers.reporter import Reporter
 
-Launcher._report = lambda *_: os._exit(9)
+Reporter.report = lambda *_: os._exit(9)
 main()
 """
 
@@ -85,3 +85,27 @@ def test_a_late_report_shows_the_partition_as_it_is_now(new_site):
     away.rename(published)
     site.run()
     assert shown() == ["MATERIALIZED"] * 3
+
+
+REPORTER_KILLED = """
+import os, signal
+from kds_etl.cli.main import main
+from kds_etl.workers import reporter
+
+command = os.getpid()
+reporter._link = lambda: os.getpid() != command and os.kill(os.getpid(), signal.SIGKILL)
+main()
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Elsewhere a thread reports")
+def test_the_rows_load_though_the_process_that_reports_is_killed_and_the_next_run_reports_them(new_site):
+    site = new_site(tenant())
+    site.send([ticket("c", 1, 1)])
+    command = [sys.executable, "-c", REPORTER_KILLED, "run", "kds_cdc"]
+    done = subprocess.run(command, cwd=site.root, capture_output=True, text=True, check=False)
+    assert (done.returncode, "reports to Dagster was killed" in done.stderr) == (1, True), done.stderr
+    assert len(site.published("kds_tickets")) == 1
+    subprocess.run([COMMAND, "run", "kds_cdc"], cwd=site.root, check=True)
+    with open_instance(site.workspace) as instance:
+        assert [run.is_success for run in instance.get_runs()] == [True]

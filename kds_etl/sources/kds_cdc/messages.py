@@ -65,7 +65,7 @@ def write(messages: pa.Table, path: Path) -> str:
         compression="zstd",
         use_dictionary=["format", "origin", "carrier", "sequence", "received_at", TABLE],
         write_statistics=["format", TABLE],
-        column_encoding={"line": "DELTA_BINARY_PACKED"},
+        column_encoding={"line": "DELTA_BINARY_PACKED", "body": "DELTA_LENGTH_BYTE_ARRAY"},
         row_group_size=min(_GROUP_MESSAGES, max(_GROUP_BYTES * len(messages) // (messages["body"].nbytes + 1), 1)),
     )
     with path.open("rb") as file:

@@ -59,6 +59,7 @@ def _take_from_folder(
         time.sleep(_POLL_SECONDS)
     with suppress(LockTakenError), workspace.ledger.locks.hold(f"intake.{SOURCE}", wait=not request.unattended):
         for claim in queue.claims(workspace.lake, unattended=request.unattended):
+            request.expect_rows()
             sorter = new_sorter(at := claim.at)
             for path, name, order in claim.files():
                 sorter.add_file(path, name, carrier=order, sequence=order, received_at=at)
