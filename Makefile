@@ -2,11 +2,13 @@ SUPPORTED := import sys; sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, 13)
 PYTHON ?= $(shell for name in python3 python3.13 python3.12 python3.11; do \
 	$$name -c '$(SUPPORTED)' 2> /dev/null && echo $$name && break; done)
 BIN := .venv/bin
+# More workers than cores, since several tests mostly wait for a daemon or a connector.
+PYTEST := $(BIN)/pytest --numprocesses 4
 
 export DAGSTER_DISABLE_TELEMETRY := 1
 export DO_NOT_TRACK := 1
 
-.PHONY: install demo test live lint format bench constraints
+.PHONY: install demo test test-long live lint format bench constraints
 
 install: .venv/installed
 
@@ -27,9 +29,11 @@ install: .venv/installed
 demo: install
 	$(BIN)/kds-etl demo
 
-# One worker more than there are cores, since several tests mostly wait for a daemon or a connector.
 test: .venv/installed-live
-	$(BIN)/pytest --numprocesses 3 --dist loadscope --no-loadscope-reorder
+	$(PYTEST) --dist loadscope --no-loadscope-reorder -m 'not slow and not long'
+
+test-long: .venv/installed-live
+	$(PYTEST) --dist loadscope -m long
 
 # Needs MySQL's mysqld on PATH. LIVE_SEEDS="4 5" picks other workloads.
 live: .venv/installed-live

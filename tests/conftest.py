@@ -11,7 +11,9 @@ from filelock import FileLock
 
 from kds_etl.operations.template import create_workspace
 from kds_etl.sources.registry import REGISTRY
+from kds_etl.workers.reporter import Reporter
 from tests.support.site import COMMAND, Site
+from tests.support.warm_dbt import WarmDbt
 
 pytest_plugins = ["tests.support.browser", "tests.support.production"]
 # For the tests that can be pointed at a real Redshift.
@@ -54,6 +56,23 @@ def one_business_date():
     """
     if (seconds_left := -time.time() % 86_400) < _LONGEST_MODULE_SECONDS:
         time.sleep(seconds_left + 1)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def warm_dbt():
+    with WarmDbt() as dbt, pytest.MonkeyPatch.context() as patch:
+        for module in "dbt.compiler", "pipeline.ordinary.invocation":
+            patch.setattr(f"kds_etl.{module}.program_command", dbt.program_command)
+        yield
+
+
+@pytest.fixture(scope="module")
+def without_reports():
+    """For modules that never look at Dagster. Telling it of a run takes longer than the run."""
+    with pytest.MonkeyPatch.context() as patch:
+        for method in "start", "report":
+            patch.setattr(Reporter, method, lambda *_: None)
+        yield
 
 
 @pytest.fixture(scope="session")

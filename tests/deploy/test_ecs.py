@@ -48,6 +48,7 @@ def ecs(cloud_environment, monkeypatch):
         server.shutdown()
 
 
+@pytest.mark.long
 def test_the_sensors_run_becomes_a_task_whose_command_loads_the_data(
     ecs, cloud, new_cloud_site, production_dagster, monkeypatch
 ):

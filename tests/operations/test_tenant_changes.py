@@ -41,6 +41,7 @@ def renamed_in_settings(new_site):
 
 
 @pytest.mark.parametrize("killed_after", [None, 4, 11, 16])
+@pytest.mark.long
 def test_a_rename_moves_everything_and_can_be_run_again_after_a_kill(new_site, renamed_in_settings, killed_after):
     site = new_site(settings("west"), like=renamed_in_settings)
     assert [problem.kind for problem in site.problems()] == ["unowned", "moved"]

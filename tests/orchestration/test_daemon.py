@@ -92,6 +92,7 @@ def test_a_partition_is_reset_from_the_lineage_graph_in_a_browser(site, publishe
     page.get_by_text("From staging.kds_cdc__tickets (bumped_at, fired_at, voided_at).").wait_for()
 
 
+@pytest.mark.long
 def test_a_backfill_from_the_lineage_graph_covers_several_tenants_and_dates(site, published, page):
     page.goto(f"{site.url}/asset-groups")
     page.get_by_text("curated_kds_cdc").first.wait_for()

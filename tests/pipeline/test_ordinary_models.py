@@ -95,6 +95,7 @@ def test_each_kind_is_built_and_listed_and_a_shared_hook_leaves_a_sources_tables
     assert site.cli("run", "kds_cdc").out == "Nothing was waiting.\n"
 
 
+@pytest.mark.long
 def test_what_models_remember_outlasts_the_warehouse_the_ledger_and_the_tenants_id(site, monkeypatch):
     site.send([ticket("d", 1, 3), ticket("u", 2, 4, channel="window")])
     site.run()
@@ -147,6 +148,7 @@ def test_a_model_changes_hands_both_ways_and_a_sources_own_table_cannot(site):
     assert "kds_stations.sql) is built in its source's transaction" in site.cli("compile", status=1).err
 
 
+@pytest.mark.long
 def test_on_redshift_every_schema_is_the_tenants_own_and_history_is_restored(cloud, new_cloud_site):
     site = new_cloud_site(cloud, tenant())
     write(site, PORTABLE)

@@ -8,6 +8,8 @@ from kds_etl.lake.folder import FolderLake
 from tests.support.changes import millis, postgres, ticket
 from tests.support.site import tenant
 
+pytestmark = pytest.mark.usefixtures("without_reports")
+
 DAY = 86_400
 
 

@@ -4,12 +4,14 @@ import itertools
 import secrets
 
 import boto3
+import pytest
 
 from kds_etl.pipeline.executor.schema import ensure_schema
 from kds_etl.proof import trial
 from tests.support.site import tenant
 
 
+@pytest.mark.long
 def test_the_sample_comes_out_the_same_and_leaves_nothing(new_cloud_site, cloud):
     sqs = boto3.client("sqs")
     queue = sqs.create_queue(QueueName=secrets.token_hex(4))["QueueUrl"]

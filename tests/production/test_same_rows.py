@@ -167,6 +167,7 @@ def test_nothing_of_the_pipeline_is_on_the_local_disk_or_left_in_transfer(remote
     assert remote.workspace.lake.keys("transfers") == []
 
 
+@pytest.mark.long
 def test_plain_dbt_builds_the_same_rows_and_logs_no_password(remote, cloud):
     remote.cli("dbt", "--tenant", "acme", "--", "build", "-s", "+station_performance")
     for name in "kds_tickets", "station_performance":

@@ -4,6 +4,7 @@ import json
 import secrets
 
 import boto3
+import pytest
 
 from kds_etl.pipeline.recovery.planning import pending_partitions
 from tests.support.changes import service
@@ -19,6 +20,7 @@ TABLES = {
 }
 
 
+@pytest.mark.long
 def test_the_result_is_exact_when_one_of_two_is_killed_in_a_transaction(
     cloud, new_cloud_site, new_site, production_dagster
 ):

@@ -5,6 +5,7 @@ import os
 import sys
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass, replace
+from functools import cache
 from io import StringIO
 from itertools import count
 from pathlib import Path
@@ -27,6 +28,12 @@ from kds_etl.sources.kds_cdc.messages import read as read_messages
 COMMAND = str(Path(sys.executable).with_name("kds-etl"))
 # With a run id, so that a later command does not spend time reporting this work to Dagster.
 _REQUEST = RunRequest(Trigger.CLI, "test", run_id="test")
+
+
+@cache
+def _reader():
+    """Starting DuckDB takes longer than most tests' queries."""
+    return duckdb.connect()
 
 
 def tenant(name="acme", source="kds_cdc", settings=None, timezone="America/Chicago"):
@@ -112,7 +119,7 @@ class Site:
     def published(self, table, columns="*", tenant_id="acme"):
         lake, select = self.workspace.lake, f"select {columns} from read_parquet(?, hive_partitioning = false)"
         with lake.reading(lake.keys(f"curated/{table}/tenant_id={tenant_id}")) as paths:
-            return duckdb.connect().execute(select, [list(map(str, paths))]).fetchall() if paths else []
+            return _reader().cursor().execute(select, [list(map(str, paths))]).fetchall() if paths else []
 
     def failed(self):
         return self.workspace.ledger.packages.unresolved()

@@ -8,6 +8,7 @@ import pytest
 
 from kds_etl.ledger.records import Partition
 from kds_etl.pipeline import runner
+from kds_etl.pipeline.readers import reading
 from kds_etl.pipeline.recovery.planning import pending_partitions
 from kds_etl.pipeline.recovery.start import end_all_abandoned
 from kds_etl.pipeline.recovery.state import load_state
@@ -26,8 +27,10 @@ def outcome(site):
     checkpoints = workspace.ledger.checkpoints
     days = checkpoints.business_dates("kds_cdc", "acme")
     counts = [checkpoints.reconciliation(Partition("kds_cdc", "acme", day)) for day in days]
+    with reading(workspace, workspace.settings.tenant("acme")) as warehouse:
+        curated = [list(warehouse.read(f"select {columns} from {table} order by all")[1]) for table in TABLES]
     return {
-        "curated": [site.rows(f"select {columns} from {table} order by all") for table in TABLES],
+        "curated": curated,
         "published": [sorted(site.published(table, columns), key=str) for table in TABLES],
         "counts": str(sum(counts[1:], counts[0])),
         "set aside": sorted(package.count for package in site.failed()),
@@ -52,6 +55,7 @@ def expected(new_site, half_loaded):
     return outcome(site)
 
 
+@pytest.mark.long
 def test_a_death_after_each_write_is_finished_by_the_next_run(new_site, half_loaded, expected):
     for writes in count(1):
         site = new_site(tenant(), like=half_loaded)

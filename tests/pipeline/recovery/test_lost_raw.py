@@ -11,6 +11,8 @@ from tests.support.exports import order, orders_csv
 from tests.support.mishaps import copy_ledger, lose_ledger
 from tests.support.site import tenant
 
+pytestmark = pytest.mark.usefixtures("without_reports")
+
 FILES = tenant(source="file_drop")
 RENAMED = tenant("west", settings='databases = ["acme"]')
 

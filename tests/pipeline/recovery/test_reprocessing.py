@@ -12,6 +12,8 @@ from kds_etl.pipeline.recovery.planning import pending_partitions
 from tests.support.changes import postgres, snapshot, ticket
 from tests.support.site import tenant
 
+pytestmark = pytest.mark.usefixtures("without_reports")
+
 SOURCES = "dbt_project/models/kds_cdc/_sources.yml"
 DAYS = "select ticket_id, service_date::varchar from kds_tickets order by 1"
 OLDEST = (utc_now() - timedelta(days=9)).date()

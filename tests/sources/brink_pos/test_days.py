@@ -14,6 +14,8 @@ from kds_etl.pipeline.pulls.pacing import Pacer
 from tests.support.brink import ACCESS, DAY, at, bump, order, pull, refusal, xml
 from tests.support.changes import ticket
 
+pytestmark = pytest.mark.usefixtures("without_reports")
+
 NEXT_DAY = DAY + timedelta(days=1)
 BIG = 2**63 - 1
 GUEST = "Guest Zebedee"

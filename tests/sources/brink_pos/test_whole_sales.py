@@ -2,9 +2,13 @@
 
 from datetime import UTC, datetime, timedelta
 
+import pytest
+
 from kds_etl.identity import Stage, Trigger
 from tests.support.brink import DAY, Answer, bump, order, pull, refusal, result, xml
 from tests.support.mishaps import lose_ledger
+
+pytestmark = pytest.mark.usefixtures("without_reports")
 
 UNSCHEDULED = "seconds_between_calls = 0\nnightly_days = 0\n"
 

@@ -12,6 +12,8 @@ from kds_etl.orchestration.specs import stage_keys
 from tests.support.exports import as_zip, order, orders_csv
 from tests.support.site import tenant
 
+pytestmark = pytest.mark.usefixtures("without_reports")
+
 KITCHEN = """
 [tenants.acme.kitchen]
 jobs = ["cook", "Tortiller*"]

@@ -5,6 +5,8 @@ import pytest
 from tests.support.exports import KITCHEN, ORDERS, SQUARE, as_csv, as_zip, order, orders_csv
 from tests.support.site import tenant
 
+pytestmark = pytest.mark.usefixtures("without_reports")
+
 LOCATIONS = """
 [tenants.acme.locations.east]
 timezone = "America/New_York"

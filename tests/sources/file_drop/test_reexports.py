@@ -9,6 +9,8 @@ from kds_etl.sources.file_drop.adapter import FILE_DROP
 from tests.support.exports import KITCHEN, SQUARE, as_csv, order, orders_csv
 from tests.support.site import tenant
 
+pytestmark = pytest.mark.usefixtures("without_reports")
+
 # For each location, its files in order: the amount of each order number.
 STORIES = {
     "corrected": [{1: 1, 2: 2}, {1: 10, 2: 2, 3: 3}],

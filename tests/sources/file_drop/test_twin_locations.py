@@ -1,5 +1,9 @@
+import pytest
+
 from tests.support.exports import order, orders_csv
 from tests.support.site import tenant
+
+pytestmark = pytest.mark.usefixtures("without_reports")
 
 
 def day(location, numbers, minute=30):

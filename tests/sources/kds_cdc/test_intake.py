@@ -10,6 +10,8 @@ from kds_etl.sources.kds_cdc import limits, messages
 from tests.support.changes import event_bridge, postgres, sns, ticket
 from tests.support.site import tenant
 
+pytestmark = pytest.mark.usefixtures("without_reports")
+
 CHANGES = [postgres("c", n, n, name="Crème") for n in (1, 2)]
 LINES = "".join(json.dumps(change, ensure_ascii=False) + "\n" for change in CHANGES)
 INDENTED = "\n".join(json.dumps(change, indent=2) for change in CHANGES)

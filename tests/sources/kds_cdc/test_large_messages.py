@@ -9,6 +9,8 @@ from kds_etl.sources.kds_cdc.formats.reader import field
 from tests.support.changes import postgres
 from tests.support.site import tenant
 
+pytestmark = pytest.mark.usefixtures("without_reports")
+
 ITEMS = "select count(*), sum(length(note)) from kds_ticket_items"
 
 

@@ -5,6 +5,8 @@ import pytest
 from tests.support.changes import committed, debezium, dms, millis, postgres, unwrapped
 from tests.support.site import tenant
 
+pytestmark = pytest.mark.usefixtures("without_reports")
+
 QUANTITIES = "select ticket_item_id, quantity from kds_ticket_items order by 1"
 
 

@@ -5,6 +5,8 @@ import pytest
 from tests.support.changes import postgres, snapshot, ticket, with_schema
 from tests.support.site import tenant
 
+pytestmark = pytest.mark.usefixtures("without_reports")
+
 SOURCES = "dbt_project/models/kds_cdc/_sources.yml"
 CHANNELS = "select ticket_id, channel from kds_tickets order by 1"
 

@@ -15,6 +15,8 @@ import pytest
 from tests.support.changes import event_bridge, image, postgres, sns
 from tests.support.site import tenant
 
+pytestmark = pytest.mark.usefixtures("without_reports")
+
 ITEMS = "select ticket_item_id, quantity, unit_price, note from kds_ticket_items order by 1"
 FOLDER = "dms out/kds/ticket_items"
 PRICE = Decimal("4.25")

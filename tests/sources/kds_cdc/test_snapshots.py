@@ -9,6 +9,8 @@ from kds_etl.ledger.records import utc_now
 from tests.support.changes import START, committed, millis, mysql, snapshot, ticket
 from tests.support.site import tenant
 
+pytestmark = pytest.mark.usefixtures("without_reports")
+
 
 def inserts(keys, **values):
     return [ticket("c", key, 100 + n, **values) for n, key in enumerate(keys)]

@@ -12,6 +12,8 @@ from kds_etl.sources.kds_cdc.intake import sqs_queue
 from tests.support.changes import dms, service
 from tests.support.site import tenant
 
+pytestmark = pytest.mark.usefixtures("without_reports")
+
 
 def on_moto(new_site, aws, suffix, bodies):
     sqs, attributes = aws("sqs"), {"FifoQueue": "true"} if suffix else {}

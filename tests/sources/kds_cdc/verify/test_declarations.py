@@ -13,6 +13,8 @@ from kds_etl.warehouse.local import connect
 from tests.sources.kds_cdc.test_another_kds import SOURCES, adapt
 from tests.support.source_database import SourceDatabase
 
+pytestmark = pytest.mark.usefixtures("without_reports")
+
 # The source's type and value, the declared type, and how curated holds that value and another.
 TYPES = [
     ("char(4)", "ab", "varchar", "ab  ", "ab"),
