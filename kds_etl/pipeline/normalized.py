@@ -1,7 +1,7 @@
 """The normalized layer: for each raw batch, Parquet files with exactly the columns of a staging table."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import cache
@@ -33,6 +33,38 @@ class BatchOf:
     sql: str = "_etl_batch_id"
 
 
+@dataclass(frozen=True)
+class Encoded:
+    """A normalized file that is not yet in the lake."""
+
+    path: Path
+    raw_batch_id: str
+    rows: int
+
+
+def encode(
+    context: StageContext, db: "DuckDBPyConnection", table: StagingTable, select: str, batch: BatchOf, scratch: Path
+) -> list[Encoded]:
+    """It changes nothing outside `scratch`, so threads with connections of their own can do it at once."""
+    partition, is_one = context.partition, len(batch.ids) == 1
+    lineage = (
+        f"{literal(partition.tenant_id)} as tenant_id, date '{partition.business_date}' as business_date, "
+        f"{literal(partition.source_type)} as _etl_source_type, "
+        f"{literal(batch.ids[0]) if is_one else batch.sql} as _etl_batch_id"
+    )
+    own = names(column.name for column in (*table.declared, *table.shared))
+    rows = f"select {casts(table.columns)} from (select {own}, {lineage} from ({select}))"
+    options = f"{_PARQUET}, return_stats" + (
+        "" if is_one else ", partition_by (_etl_batch_id), write_partition_columns"
+    )
+    stats = db.sql(f"copy ({rows}) to {literal(str(scratch / table.name))} ({options})")
+    return [
+        Encoded(Path(path), batch.ids[0] if is_one else unquote(Path(path).parent.name.partition("=")[2]), count)
+        for path, count in sorted(stats.select("filename, count").fetchall())
+        if count
+    ]
+
+
 class NormalizedWriter:
     """Replaces the normalized files of the context's raw batches, a part at a time."""
 
@@ -59,38 +91,24 @@ class NormalizedWriter:
             self._stale.update(self._written[count:])
             raise
 
-    def write(
-        self, table: StagingTable, select: str, batch: BatchOf, inspect: Callable[[list[Path]], None] | None = None
-    ) -> None:
-        """`select` gives the declared and shared columns. `inspect` may read the files before they are stored."""
-        partition, lake, is_one = self._context.partition, self._context.lake, len(batch.ids) == 1
-        stems = {batch_id: f"{_folder(self._context, batch_id)}/{table.name}" for batch_id in batch.ids}
-        if not inspect and self._unchanged.issuperset(stems.values()):
-            return
-        lineage = (
-            f"{literal(partition.tenant_id)} as tenant_id, date '{partition.business_date}' as business_date, "
-            f"{literal(partition.source_type)} as _etl_source_type, "
-            f"{literal(batch.ids[0]) if is_one else batch.sql} as _etl_batch_id"
-        )
-        own = names(column.name for column in (*table.declared, *table.shared))
-        rows = f"select {casts(table.columns)} from (select {own}, {lineage} from ({select}))"
-        options = f"{_PARQUET}, return_stats" + (
-            "" if is_one else ", partition_by (_etl_batch_id), write_partition_columns"
-        )
-        with lake.scratch() as scratch:
-            stats = self._db.sql(f"copy ({rows}) to {literal(str(scratch / 'rows'))} ({options})")
-            files = {Path(path): count for path, count in stats.select("filename, count").fetchall() if count}
-            if inspect and files:
-                inspect(list(files))
-            self._rows[table.name] += 0
-            for path, count in sorted(files.items()):
-                stem = stems[batch.ids[0] if is_one else unquote(path.parent.name.partition("=")[2])]
-                if stem not in self._unchanged:
-                    self._rows[table.name] += count
-                    self._parts[stem] += 1
-                    lake.put_file(key := f"{stem}.{self._parts[stem]}.parquet", path)
-                    self._stale.discard(key)
-                    self._written.append(key)
+    def write(self, table: StagingTable, select: str, batch: BatchOf) -> None:
+        """`select` gives the declared and shared columns."""
+        if not self._unchanged.issuperset(self._stem(table, batch_id) for batch_id in batch.ids):
+            with self._context.lake.scratch() as scratch:
+                self.store(table, encode(self._context, self._db, table, select, batch, scratch))
+
+    def store(self, table: StagingTable, files: Sequence[Encoded]) -> None:
+        self._rows[table.name] += 0
+        for file in files:
+            if (stem := self._stem(table, file.raw_batch_id)) not in self._unchanged:
+                self._rows[table.name] += file.rows
+                self._parts[stem] += 1
+                self._context.lake.put_file(key := f"{stem}.{self._parts[stem]}.parquet", file.path)
+                self._stale.discard(key)
+                self._written.append(key)
+
+    def _stem(self, table: StagingTable, raw_batch_id: str) -> str:
+        return f"{_folder(self._context, raw_batch_id)}/{table.name}"
 
     def finish(self) -> dict[str, int]:
         """Returns the rows written to each table."""

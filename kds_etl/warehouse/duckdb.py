@@ -3,7 +3,6 @@
 import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
 from datetime import date
 from functools import partial
@@ -14,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import duckdb
 
 from kds_etl.lake import Lake
+from kds_etl.threads import two_at_a_time
 from kds_etl.warehouse.base import Described, Parameters, SqlError, T, Warehouse, WarehouseUnavailableError
 from kds_etl.warehouse.local import OBEY_LIMITS, attached, connect, create_file, session
 from kds_etl.warehouse.sql import Column, casts, fill, literal, literals
@@ -27,7 +27,8 @@ _DAYS_PER_EXPORT, _FEW_DAYS = 64, 8
 _SEARCH_PATH = "warehouse.main"
 # Half of DuckDB's default. A checkpoint rewrites the groups that a load left part full, on one thread.
 _ROW_GROUP = 61_440
-_PARQUET = "format parquet, compression zstd, compression_level 1"
+# A column with more distinct values than this is no larger without a dictionary, and quicker to write.
+_PARQUET = "format parquet, compression zstd, compression_level 1, dictionary_size_limit 1000"
 _OUT_OF_MEMORY = re.compile("Out of Memory|failed to pin block|could not allocate block")
 # The second is DuckDB's default, which is most of the machine's memory.
 _WIDER_LIMITS = ("set threads = 1; set memory_limit = '2GB'", "reset memory_limit")
@@ -171,9 +172,8 @@ class DuckDbWarehouse(Warehouse):
 
         # A statement for each day is a third quicker for each row, and slower for each file. It uses one core.
         if len(days) <= _FEW_DAYS:
-            with ThreadPoolExecutor(2) as threads:
-                found = zip(days, threads.map(lambda day: copy([day], folder / str(day), ""), days), strict=True)
-                return {day: (Path(path), rows) for day, [(path, rows, *_)] in found if rows}
+            found = zip(days, two_at_a_time(lambda day: copy([day], folder / str(day), ""), days), strict=True)
+            return {day: (Path(path), rows) for day, [(path, rows, *_)] in found if rows}
         written: dict[date | None, tuple[Path, int]] = {}
         for path, rows, *_ in copy(days, folder, ", partition_by (service_date), write_partition_columns, overwrite"):
             day = {str(day): day for day in days}.get(Path(path).parent.name.partition("=")[2])

@@ -81,9 +81,8 @@ def holder_of(path: Path) -> str | None:
     return None
 
 
-def session(connection: "DuckDBPyConnection", search_path: str | None = None) -> "DuckDBPyConnection":
-    """Another connection, by default with the same search path. Its temporary tables end with it."""
-    search_path = search_path or connection.execute("select current_setting('search_path')").fetchall()[0][0]
+def session(connection: "DuckDBPyConnection", search_path: str) -> "DuckDBPyConnection":
+    """Another connection. Its temporary tables end with it."""
     cursor = connection.cursor()
     cursor.execute(f"{_SESSION}; set search_path = {literal(search_path)}")
     return cursor
@@ -139,6 +138,11 @@ def workbench(lake: Lake, macros: str = "") -> Iterator["DuckDBPyConnection"]:
     with (
         lake.scratch() as folder,
         attached("bench", ":memory:", folder, macros=macros) as instance,
-        closing(session(instance, "bench.main,memory.main")) as connection,
+        closing(workbench_session(instance)) as connection,
     ):
         yield connection
+
+
+def workbench_session(connection: "DuckDBPyConnection") -> "DuckDBPyConnection":
+    """Another connection to an open workbench, for another thread."""
+    return session(connection, "bench.main,memory.main")

@@ -34,7 +34,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 {patch}
 main()
 """
-IN_A_STATEMENT = "PlainChanges.write = endless_statements"
+IN_A_STATEMENT = "PlainChanges.read = endless_statements"
 TWICE_IN_A_REPORT = "reporter._link, reporter.Reporter.wait = lambda: time.sleep(600), wait_for_ever"
 
 

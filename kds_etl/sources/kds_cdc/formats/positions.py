@@ -118,12 +118,28 @@ def record_sql(position: str) -> str:
 
     It is the same each time that a change is sent, and for the delete and the create of one key change.
     """
+    records = (f"when '{log}' then {head} || {tail}" for log, head, tail in _record_parts(position))
+    return f"case {log_sql(position)} {' '.join(records)} else {position} end"
+
+
+def has_no_later_record_sql(position: str, lower: str) -> str:
+    """As `record_sql(position) <= record_sql(lower)`, where `lower < position`. It copies no text."""
+    return " or ".join(
+        f"({position} like '{'_' * EPOCH_DIGITS}{log}%' and {tail} <= {lower_tail} and {head} = {lower_head})"
+        for (log, head, tail), (_, lower_head, lower_tail) in zip(
+            _record_parts(position), _record_parts(lower), strict=True
+        )
+    )
+
+
+def _record_parts(position: str) -> list[tuple[str, str, str]]:
+    """For each log, the start of a position and the later part of it that together name a record."""
     start = EPOCH_DIGITS + 1
-    return f"""case {log_sql(position)}
-        when '{POSTGRESQL}' then left({position}, {start}) || substring({position}, {start + 19}, 17)
-        when '{MYSQL}' then left({position}, {start + 24}) || substring({position}, {start + 42}, 8)
-        when '{SQL_SERVER}' then left({position}, {start + 40})
-        else {position} end"""
+    return [
+        (POSTGRESQL, f"left({position}, {start})", f"substring({position}, {start + 19}, 17)"),
+        (MYSQL, f"left({position}, {start + 24})", f"substring({position}, {start + 42}, 8)"),
+        (SQL_SERVER, f"left({position}, {start + 40})", "''"),
+    ]
 
 
 def without_commit(position: str) -> str:

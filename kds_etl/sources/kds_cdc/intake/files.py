@@ -6,10 +6,8 @@ import json
 import re
 import shutil
 import zlib
-from array import array
 from collections.abc import Iterator
 from io import BytesIO
-from itertools import accumulate
 from pathlib import Path
 from typing import cast
 
@@ -19,6 +17,8 @@ from kds_etl.sources.kds_cdc import limits
 from kds_etl.sources.kds_cdc.intake.wrappers import UnreadableError
 
 _CHUNK_LINES = 8192
+# Small enough to stay in the processor's cache, and for its memory to be used again.
+_BLOCK_BYTES = 2 * limits.MEBIBYTE
 # For fewer messages than this may hold, setting up Arrow's columns costs more than reading them.
 _TINY_BYTES = 16_384
 _SPACE = re.compile(r"\s*")
@@ -53,19 +53,20 @@ def split_messages(path: Path, scratch: Path) -> Iterator[pa.ChunkedArray | Path
     """Runs of consecutive messages, blank lines among them, or a scratch file with one line that is too long."""
     path = _as_utf8(unpacked(path, scratch), scratch)
     with path.open("rb") as file:
-        if (size := path.stat().st_size) <= limits.MESSAGE_BYTES:
+        if path.stat().st_size <= limits.MESSAGE_BYTES:
             content = file.read().removeprefix(codecs.BOM_UTF8)
             content = content if b"\n" in content else content.replace(b"\r", b"\n")
-            yield _documents(content) or _lines(content, is_last=True)
+            yield _documents(content) or _as_run(BytesIO(content).readlines())
             return
-        while (start := file.tell()) < size:
-            content = file.read(limits.MESSAGE_BYTES)
-            if lines := _lines(content, is_last=file.tell() >= size):
-                file.seek(start + content.rfind(b"\n") + 1 if file.tell() < size else size)
-                yield lines
-            else:
-                file.seek(_spill(path, start, scratch / "line"))
-                yield scratch / "line"
+        while lines := BytesIO(file.read(_BLOCK_BYTES)).readlines():
+            if not lines[-1].endswith(b"\n"):
+                lines[-1] += file.readline(limits.MESSAGE_BYTES)
+            if len(lines[-1]) <= limits.MESSAGE_BYTES:
+                yield _as_run(lines)
+                continue
+            yield _as_run(lines[:-1])
+            file.seek(_spill(path, file.tell() - len(lines[-1]), scratch / "line"))
+            yield scratch / "line"
 
 
 def _as_utf8(path: Path, scratch: Path) -> Path:
@@ -83,11 +84,9 @@ def _as_utf8(path: Path, scratch: Path) -> Path:
     return scratch / "utf8"
 
 
-def _lines(content: bytes, *, is_last: bool) -> pa.ChunkedArray:
-    """Each with its line ending, which JSON takes for space. Only a file's last line may have none."""
-    offsets = array("i", accumulate(map(len, BytesIO(content)), initial=0))
-    count = len(offsets) - (1 if is_last or content.endswith(b"\n") else 2)
-    lines = pa.Array.from_buffers(pa.binary(), count, [None, pa.py_buffer(offsets), pa.py_buffer(content)])
+def _as_run(texts: list[bytes]) -> pa.ChunkedArray:
+    """Each line keeps its ending, which JSON takes for space."""
+    lines = pa.array(texts, pa.binary())
     # DuckDB gives each chunk to one thread.
     return pa.chunked_array([lines[n : n + _CHUNK_LINES] for n in range(0, len(lines), _CHUNK_LINES)], pa.binary())
 

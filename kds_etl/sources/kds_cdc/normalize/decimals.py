@@ -75,9 +75,10 @@ def digits(value: str, encoding: Encoding | None, *, only_short: bool = False) -
     # One call serves both forms of base64, since planning it takes longer than running it on a small batch.
     own_scale = f"try_cast({value} ->> 'scale' as integer)"
     scale_sql = f"if({is_object}, {own_scale}, {scale if name == 'base64' and scale is not None else 'null'})"
+    is_digits = "true" if name == "string" else f"contains({value}, '.')"
     return f"""case
         when not ({is_object} or starts_with({value}, '"')) then {value}::varchar
-        when not {is_object} and {"true" if name == "string" else f"contains({value}, '.')"} then trim({value}, '"')
+        when not {is_object} and {is_digits} then replace({value}, '"', '')
         else list_transform(
             [{{'text': if({is_object}, {value} ->> 'value', {text}), 'scale': {scale_sql}}}],
             lambda sent: {decode}(struct_extract(sent, 'text'), struct_extract(sent, 'scale'))

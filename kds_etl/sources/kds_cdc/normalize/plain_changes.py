@@ -1,4 +1,4 @@
-"""Writes the plain changes of some raw files in one pass for each table, and leaves the rest to the checking path.
+"""Reads the plain changes of some raw files in one pass for each table, and leaves the rest to the checking path.
 
 A plain change is an insert, update or delete that has the shape of those at the start of the files, with every value
 in a usual form. Nothing about it needs a reason, a mark or a warning. Its row is read by the same rules as any other's.
@@ -8,9 +8,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from kds_etl.pipeline.normalized import NormalizedWriter
+from kds_etl.pipeline.normalized import Encoded, encode
 from kds_etl.sources.kds_cdc.declarations import CapturedTable
 from kds_etl.sources.kds_cdc.formats import positions
 from kds_etl.sources.kds_cdc.formats.reader import Reader
@@ -43,36 +43,32 @@ class _Kind:
 
 
 @dataclass
-class _Written:
+class PlainRows:
     table: CapturedTable
     upstream: str
     shapes: list[list[str]]
     sighting: drift.Sighting
     # Its typed rows, for the warning about local times.
     select: str
+    files: list[Encoded]
 
 
 class PlainChanges:
-    def __init__(self, reading: Reading, db: "DuckDBPyConnection", writer: NormalizedWriter) -> None:
-        self._reading, self._db, self._writer = reading, db, writer
-        self.written: list[_Written] = []
+    """Of one piece. It changes nothing that others share, so several pieces can be read at once."""
 
-    def write(self, files: Sequence[RawFile]) -> list[RawFile]:
-        """Returns what is left of the files."""
+    def __init__(self, reading: Reading, db: "DuckDBPyConnection", scratch: Path) -> None:
+        self._reading, self._db, self._scratch = reading, db, scratch
+
+    def read(self, files: Sequence[RawFile]) -> tuple[list[PlainRows], list[RawFile]]:
+        """Also returns what is left of the files."""
         import duckdb
 
-        self.written = []
-        self._db.execute("create or replace table plain (arrival bigint)")
         try:
-            with self._writer.all_or_none():
-                for reader, kinds, delete in self._usual_kinds(files):
-                    self._write_table(files, reader, kinds, delete)
+            found = [rows for kinds in self._usual_kinds(files) if (rows := self._read_table(files, *kinds))]
+            return found, self._left(files, [file for rows in found for file in rows.files])
         # The checking path finds the message that is to blame.
         except (duckdb.DataError, duckdb.InvalidInputException, duckdb.OutOfMemoryException, UnicodeDecodeError):
-            self.written = []
-        for written in self.written:
-            self._reading.names.saw(written.table, written.upstream, written.shapes)
-        return self._left(files) if self.written else list(files)
+            return [], list(files)
 
     def _usual_kinds(self, files: Sequence[RawFile]) -> Iterator[tuple[Reader, _Kind, _Kind | None]]:
         """For each captured table, its commonest kind of change with a whole row, and its commonest delete."""
@@ -100,56 +96,66 @@ class PlainChanges:
                 alike = (k for k in kinds if (k.upstream, k.schema_id) == (whole.upstream, whole.schema_id))
                 yield reader, whole, next((kind for kind in alike if kind.is_delete), None)
 
-    def _write_table(self, files: Sequence[RawFile], reader: Reader, whole: _Kind, delete: _Kind | None) -> None:
+    def _read_table(
+        self, files: Sequence[RawFile], reader: Reader, whole: _Kind, delete: _Kind | None
+    ) -> PlainRows | None:
         table = self._reading.captured[whole.upstream.lower()]
         fields = self._reading.schema_fields(self._db, files, reader, whole.example)
         rows: RowReader = self._reading.row_reader(table, reader, fields, {0: whole.keys})
         of_delete = delete.keys if delete else rows.key_fields()
         rows = replace(rows, shapes={0: whole.keys, 1: of_delete})
         if has_no_key(fields) or not rows.has_plain_shapes():
-            return
-        changes = self._reading.changes_sql(files, _for_log(reader, whole.log), may_be_of_sql(files, whole.upstream))
+            return None
+        narrowed = _for_log(reader, whole.log)
+        if all(file.names_tables for file in files):
+            narrowed = replace(narrowed, table=literal(whole.upstream))
+        changes = self._reading.changes_sql(files, narrowed, may_be_of_sql(files, whole.upstream))
         is_alike = f"""table_name = {literal(whole.upstream)} and schema_id = {whole.schema_id}
             and op in ('c', 'u', 'd') and position is not null
             and shape = if(op = 'd', hash([{literals(of_delete)}]), hash([{literals(whole.keys)}]))"""
         select = rows.select_plain(changes, is_alike, envelopes.usual_origin_sql(whole.origin))
-        last: dict[bool, str] = {}
+        context = self._reading.context
+        if not (
+            encoded := encode(context, self._db, table.staging, select, batch_of_sql(context, files), self._scratch)
+        ):
+            return None
+        last = dict(
+            self._db.execute(
+                f"select _cdc_op = 'd', max(_cdc_position) from {_rows_sql(encoded)} group by 1"
+            ).fetchall()
+        )
+        shapes = [keys for is_delete, keys in ((False, whole.keys), (True, of_delete)) if is_delete in last]
+        whole_rows = {f"{last[False]} 0": whole.keys} if False in last else {}
+        return PlainRows(table, whole.upstream, shapes, drift.Sighting(table, reader, whole_rows), select, encoded)
 
-        def note(paths: Sequence[Path]) -> None:
-            written = f"read_parquet([{literals(map(str, paths))}], hive_partitioning = false)"
-            self._db.execute(f"insert into plain select _cdc_arrival from {written}")
-            last.update(
-                self._db.execute(f"select _cdc_op = 'd', max(_cdc_position) from {written} group by 1").fetchall()
-            )
-
-        self._writer.write(table.staging, select, batch_of_sql(self._reading.context, files), inspect=note)
-        if last:
-            shapes = [keys for is_delete, keys in ((False, whole.keys), (True, of_delete)) if is_delete in last]
-            whole_rows = {f"{last[False]} 0": whole.keys} if False in last else {}
-            self.written.append(
-                _Written(table, whole.upstream, shapes, drift.Sighting(table, reader, whole_rows), select)
-            )
-
-    def _left(self, files: Sequence[RawFile]) -> list[RawFile]:
-        [(taken,)] = self._db.execute("select count(*) from plain").fetchall()
-        if taken == sum(len(file.rows) for file in files):
+    def _left(self, files: Sequence[RawFile], taken: Sequence[Encoded]) -> list[RawFile]:
+        if not taken:
+            return list(files)
+        if sum(file.rows for file in taken) == sum(len(file.rows) for file in files):
             return []
-        bounds: list[Any] = [[file.first_arrival + end for end in (file.rows.start, file.rows.stop)] for file in files]
+        bounds = [[file.first_arrival + end for end in (file.rows.start, file.rows.stop)] for file in files]
+        left_over = f"left_over_{bounds[0][0]}"
         self._db.execute(
-            """create or replace table left_over as
+            f"""create table {left_over} as
                 select * from (select n, unnest(range(ends[1], ends[2])) as arrival
                                from unnest(?::bigint[][]) with ordinality as files(ends, n))
-                anti join plain using (arrival)""",
+                anti join {_rows_sql(taken)} on arrival = _cdc_arrival""",
             [bounds],
         )
-        found = self._db.execute("select n, min(arrival), max(arrival) from left_over group by n order by n").fetchall()
+        found = self._db.execute(
+            f"select n, min(arrival), max(arrival) from {left_over} group by n order by n"
+        ).fetchall()
         left = []
         for n, first, last in found:
             file = files[n - 1]
             left.append(
-                replace(file, rows=range(first - file.first_arrival, last - file.first_arrival + 1), only="left_over")
+                replace(file.part(range(first - file.first_arrival, last - file.first_arrival + 1)), only=left_over)
             )
         return left
+
+
+def _rows_sql(files: Sequence[Encoded]) -> str:
+    return f"read_parquet([{literals(str(file.path) for file in files)}], hive_partitioning = false)"
 
 
 def _for_log(reader: Reader, log: str) -> Reader:
@@ -161,5 +167,8 @@ def _for_log(reader: Reader, log: str) -> Reader:
         fields = replace(fields, other_position=unread.other_position)
     takes_carrier_order = reader.takes_carrier_order and log not in (positions.POSTGRESQL, positions.MYSQL)
     return replace(
-        reader, log_fields=replace(fields, is_start_up=unread.is_start_up), takes_carrier_order=takes_carrier_order
+        reader,
+        log_fields=replace(fields, is_start_up=unread.is_start_up),
+        takes_carrier_order=takes_carrier_order,
+        connector_type=Reader.connector_type,
     )

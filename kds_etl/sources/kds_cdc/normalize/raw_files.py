@@ -31,9 +31,10 @@ class RawFile:
     names_tables: bool = False
     # A table of arrivals, if only those among `rows` are meant.
     only: str | None = None
+    is_whole: bool = False
 
     def part(self, rows: range) -> "RawFile":
-        return replace(self, rows=rows)
+        return replace(self, rows=rows, is_whole=self.is_whole and rows == self.rows)
 
 
 def raw_files(batches: Sequence[RawBatch], paths: Sequence[Path]) -> Iterator[RawFile]:
@@ -44,7 +45,7 @@ def raw_files(batches: Sequence[RawBatch], paths: Sequence[Path]) -> Iterator[Ra
             metadata = pq.read_metadata(path)
             size = sum(metadata.row_group(n).total_byte_size for n in range(metadata.num_row_groups))
             each = size // max(metadata.num_rows, 1)
-            yield RawFile(path, arrival, range(metadata.num_rows), each, TABLE in metadata.schema.names)
+            yield RawFile(path, arrival, range(metadata.num_rows), each, TABLE in metadata.schema.names, is_whole=True)
             arrival += metadata.num_rows
 
 
@@ -82,11 +83,12 @@ def raw_messages_sql(files: Sequence[RawFile]) -> str:
     starts, stops = [file.rows.start for file in files], [file.rows.stop for file in files]
     # One file's bounds are constants, which lets DuckDB skip its other row groups.
     start, stop = (starts[0], stops[0]) if len(files) == 1 else (of_file(starts), of_file(stops))
+    bounds = f"file_row_number >= {start} and file_row_number < {stop}"
     only = f"and arrival in (select arrival from {files[0].only})" if files[0].only else ""
     return f"""(
         select *, {of_file([file.first_arrival for file in files])} + file_row_number as arrival
         from read_parquet([{literals(str(file.path) for file in files)}], hive_partitioning = false)
-        where file_row_number >= {start} and file_row_number < {stop} {only})"""
+        where {"true" if all(file.is_whole for file in files) else bounds} {only})"""
 
 
 def may_be_of_sql(files: Sequence[RawFile], upstream: str) -> str:

@@ -1,6 +1,10 @@
 """The normalize_load stage. Python runs for each kind of message, and DuckDB for each message."""
 
 from collections.abc import Sequence
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from tempfile import mkdtemp
 from typing import TYPE_CHECKING
 
 from kds_etl.identity import Stage
@@ -11,12 +15,13 @@ from kds_etl.sources.kds_cdc.marks import MARKS
 from kds_etl.sources.kds_cdc.normalize import drift, values
 from kds_etl.sources.kds_cdc.normalize.loadable import loadable_sql
 from kds_etl.sources.kds_cdc.normalize.piece import Piece
-from kds_etl.sources.kds_cdc.normalize.plain_changes import PlainChanges
+from kds_etl.sources.kds_cdc.normalize.plain_changes import PlainChanges, PlainRows
 from kds_etl.sources.kds_cdc.normalize.raw_files import RawFile, batch_of_sql, pieces, raw_files, some_of
 from kds_etl.sources.kds_cdc.normalize.reading import Reading
 from kds_etl.sources.kds_cdc.packages import ARRIVAL_BITS, set_aside
 from kds_etl.sources.kds_cdc.settings import SOURCE
-from kds_etl.warehouse.local import workbench
+from kds_etl.threads import two_at_a_time
+from kds_etl.warehouse.local import workbench, workbench_session
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -26,8 +31,7 @@ def normalize_load(context: StageContext) -> StageResult:
     keys = [key for raw in context.raw_batches for key in raw.files]
     with workbench(context.lake, values.MACROS) as db, context.lake.reading(keys) as paths:
         normalizer = _Normalizer(context, db)
-        for files in pieces(raw_files(context.raw_batches, paths)):
-            normalizer.read(files)
+        normalizer.read(list(pieces(raw_files(context.raw_batches, paths))))
         return normalizer.finish()
 
 
@@ -39,7 +43,6 @@ class _Normalizer:
         self._reading.names.check(self._reading.declared)
         self._raw = {raw.number: raw for raw in context.raw_batches}
         self._writer = NormalizedWriter(context, db)
-        self._plain = PlainChanges(self._reading, db, self._writer)
         waiting = context.workspace.ledger.checkpoints.raw_batches(
             SOURCE, context.tenant.id, next_stage=Stage.NORMALIZE_LOAD
         )
@@ -48,15 +51,24 @@ class _Normalizer:
         # A null reason means that the message is ignored.
         db.execute("create table unloaded (arrival bigint, reason varchar)")
 
-    def read(self, files: Sequence[RawFile]) -> None:
-        left = self._plain.write(files)
-        self._sightings += [written.sighting for written in self._plain.written]
-        if left:
-            self._check(left)
+    def read(self, all_pieces: Sequence[list[RawFile]]) -> None:
+        """The checking path runs alone, since it blames a message when memory runs out."""
+        with self._context.lake.scratch() as scratch:
+            for plain, left in two_at_a_time(partial(self._read_plain, scratch), all_pieces):
+                for rows in plain:
+                    self._writer.store(rows.table.staging, rows.files)
+                    self._reading.names.saw(rows.table, rows.upstream, rows.shapes)
+                    self._sightings.append(rows.sighting)
+                if left:
+                    self._check(left, plain)
 
-    def _check(self, files: Sequence[RawFile]) -> None:
+    def _read_plain(self, scratch: Path, files: Sequence[RawFile]) -> tuple[list[PlainRows], list[RawFile]]:
+        with closing(workbench_session(self._db)) as own:
+            return PlainChanges(self._reading, own, Path(mkdtemp(dir=scratch))).read(files)
+
+    def _check(self, files: Sequence[RawFile], plain: Sequence[PlainRows]) -> None:
         def attempt(chosen: range) -> None:
-            self._read_all(some_of(files, chosen))
+            self._read_all(some_of(files, chosen), plain)
 
         for place, reason in failing_messages(attempt, range(sum(len(file.rows) for file in files))):
             [file] = some_of(files, range(place, place + 1))
@@ -70,13 +82,13 @@ class _Normalizer:
             piece.mark_as_unread()
             self._write(piece, [file])
 
-    def _read_all(self, files: Sequence[RawFile]) -> None:
+    def _read_all(self, files: Sequence[RawFile], plain: Sequence[PlainRows]) -> None:
         piece = Piece(self._reading, self._db, files)
         with piece.tables():
             piece.read()
             for typed, table in piece.typed.items():
-                plain = [written.select for written in self._plain.written if written.table is table]
-                piece.warnings += drift.time_drift(self._db, table, typed, plain)
+                others = [rows.select for rows in plain if rows.table is table]
+                piece.warnings += drift.time_drift(self._db, table, typed, others)
             with self._writer.all_or_none():
                 self._write(piece, files)
             self._db.execute("insert into unloaded from piece_unloaded")

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from kds_etl.dbt.project import StagingTable
-from kds_etl.sources.kds_cdc.formats.positions import record_sql
+from kds_etl.sources.kds_cdc.formats.positions import has_no_later_record_sql
 from kds_etl.sources.kds_cdc.origins import place_sql
 from kds_etl.warehouse import Warehouse
 from kds_etl.warehouse.sql import literal, quote
@@ -45,6 +45,8 @@ class Screen:
     warehouse: Warehouse
     table: StagingTable
     incoming: str
+    # Whether the load is large enough for a first look at it to pay.
+    is_large: bool = False
 
     def find_suspects(self) -> tuple[bool, bool]:
         """Fills `SUSPECTS`. Returns whether any key has a position twice, and whether any is irregular."""
@@ -67,28 +69,40 @@ class Screen:
         """One narrow pass finds the few keys whose changes do not simply follow each other, in one origin."""
         key = ", ".join(key_aliases(self.table))
         columns = "_cdc_position, _cdc_origin, _cdc_op, coalesce(_cdc_committed_at, _cdc_seen_at) as at_time"
-        by_position = f"over (partition by {key} order by _cdc_position)"
+        earlier = {"last_position": "_cdc_position", "last_time": "at_time"}
+        other_origin = is_overtaken = "false"
+        has_origins, has_logged_snapshot = self._first_look()
+        if has_origins:
+            earlier["last_origin"], other_origin = "_cdc_origin", "_cdc_origin <> last_origin"
+        if has_logged_snapshot:
+            earlier["last_is_new"], is_overtaken = "is_new", "_cdc_op = 'r' and last_is_new > is_new"
+        lags = (f"lag({of}) over (partition by {key} order by _cdc_position) as {name}" for name, of in earlier.items())
         return f"""
             select {key}, max(has_twins) as has_twins, max(is_irregular) as is_irregular from (
                 select {key},
                     case when _cdc_position = last_position then 1 else 0 end as has_twins,
                     case
                         when last_position is null then 0
-                        when _cdc_origin <> last_origin then 1
+                        when {other_origin} then 1
                         when _cdc_position = last_position then 0
-                        when at_time < last_time or (_cdc_op = 'r' and last_is_new > is_new) then 1
-                        when {record_sql("_cdc_position")} <= {record_sql("last_position")} then 1
+                        when at_time < last_time or ({is_overtaken}) then 1
+                        when {has_no_later_record_sql("_cdc_position", "last_position")} then 1
                         else 0
                     end as is_irregular
-                from (
-                    select known.*,
-                        lag(_cdc_position) {by_position} as last_position, lag(at_time) {by_position} as last_time,
-                        lag(_cdc_origin) {by_position} as last_origin, lag(is_new) {by_position} as last_is_new
-                    from ({self._known(columns)}) as known
-                ) as paired
+                from (select known.*, {", ".join(lags)} from ({self._known(columns)}) as known) as paired
             ) as flagged
             where has_twins + is_irregular > 0
             group by {key}"""
+
+    def _first_look(self) -> tuple[bool, bool]:
+        """Whether there may be several origins, and logged rows of a snapshot. If not, the sort is a third quicker."""
+        if not self.is_large:
+            return True, True
+        [(origins, logged)] = self.warehouse.query(
+            f"""select count(distinct _cdc_origin), max(case when _cdc_op = 'r' and is_new = 0 then 1 else 0 end)
+                from ({self._known("_cdc_origin, _cdc_op")}) as known"""
+        )
+        return origins > 1, bool(logged)
 
     def _known(self, columns: str, chosen: str = "true") -> str:
         columns = f"{aliased_key(self.table, 'known')}, {columns}"

@@ -18,6 +18,7 @@ from kds_etl.sources.kds_cdc.staging.survey import Survey
 
 # By arrival: why a message is set aside, or None for a duplicate.
 Reasons = dict[int, str | None]
+_LARGE_LOAD = 50_000
 
 
 def load_to_staging(context: StageContext) -> StageResult:
@@ -66,7 +67,8 @@ def _load_table(load: StagingLoad, table: CapturedTable) -> list[Mark]:
 
 def _append_new(load: StagingLoad, table: CapturedTable) -> bool:
     """Returns whether any key is irregular."""
-    screen = Screen(load.warehouse, table.staging, load.incoming[table.name])
+    is_large = sum(raw.size for raw in load.context.raw_batches) >= _LARGE_LOAD
+    screen = Screen(load.warehouse, table.staging, load.incoming[table.name], is_large)
     has_twins, is_irregular = screen.find_suspects()
     if has_twins and screen.find_verdicts():
         load.append(

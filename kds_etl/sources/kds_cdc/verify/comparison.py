@@ -16,7 +16,7 @@ from kds_etl.sources.kds_cdc.verify.database import Family
 from kds_etl.sources.kds_cdc.verify.local_copies import Bench
 from kds_etl.sources.kds_cdc.verify.plans import Gap, Plan
 from kds_etl.sources.kds_cdc.verify.scope import Upstream
-from kds_etl.warehouse.local import session
+from kds_etl.warehouse.local import workbench_session
 from kds_etl.warehouse.sql import literal, literals, quote
 
 Kind = Literal["missing", "extra", "differing"]
@@ -102,7 +102,7 @@ class Comparison:
     def differences(self, most_of_a_kind: int | None = None) -> Iterator[Difference]:
         order = ", ".join(f"try_cast({key} as hugeint), {key}" for key in self._key)
         names = [self._columns[n].name for n in self._key.values()]
-        cursor = session(self._bench.db)
+        cursor = workbench_session(self._bench.db)
         first = f"qualify row_number() over (partition by kind order by {order}) <= {most_of_a_kind}"
         cursor.execute(
             f"""select kind, columns, is_right_in_log, {self._keys} from {self._found}
