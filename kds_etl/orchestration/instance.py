@@ -36,8 +36,10 @@ def dagster_home(workspace: Workspace) -> Path:
 def _created_whole(home: Path) -> Iterator[None]:
     """Dagster never finishes SQLite files that a kill left half made. They hold no run yet, so they are made again."""
     if (unfinished := home / ".unfinished").exists():
-        for name in ("history", "schedules"):
-            shutil.rmtree(home / name, ignore_errors=True)
+        # Each run has a file. Dagster's own commands may have got further than ours did.
+        if all(path.stem == "index" for path in (home / "history/runs").glob("*.db")):
+            for name in ("history", "schedules"):
+                shutil.rmtree(home / name, ignore_errors=True)
     elif not (home / "history").exists() and not os.environ.get("DAGSTER_HOME"):
         unfinished.touch()
     yield

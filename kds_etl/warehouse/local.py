@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 # DuckDB spills to disk beyond this. It needs a share for each thread, so larger machines get more.
 _MEGABYTES_PER_THREAD = 320
 # Starting DuckDB is much of a small batch's cost. After longer work it is nothing, and closing frees the memory.
-_KEPT_IF_DONE_IN_SECONDS = 1
+_KEPT_IF_DONE_IN_SECONDS = 5
 # DuckDB 2.0.1 takes a left join to an empty side for empty, and so drops a LIMIT above it as needless.
 OBEY_LIMITS = "set disabled_optimizers = 'statistics_propagation'"
 _SESSION = "set timezone = 'UTC'; set enable_progress_bar = false"
@@ -54,7 +54,8 @@ def connect(database: Path | str, *, read_only: bool = False) -> "DuckDBPyConnec
     # Trying those two on every column costs a tenth of a large insert, and they seldom win.
     connection.execute(
         f"set memory_limit = '{max(threads, 2) * _MEGABYTES_PER_THREAD}MB'; set preserve_insertion_order = false; "
-        "set disabled_compression_methods = 'rle,zstd'; set enable_external_file_cache = false"
+        "set disabled_compression_methods = 'rle,zstd'; set enable_external_file_cache = false; "
+        "set write_buffer_row_group_count = 1"
     )
     return connection
 

@@ -6,14 +6,15 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from datetime import date
-from typing import Self
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
 
 from sqlalchemy.exc import OperationalError
 
 from kds_etl.errors import KdsEtlError, pass_on_interrupt
-from kds_etl.identity import Trigger
+from kds_etl.identity import Stage, Trigger
 from kds_etl.ledger.records import Batch, Partition, utc_now
 from kds_etl.pipeline.adapter import Adapter, StageResult
 from kds_etl.pipeline.intake import inbox
@@ -27,6 +28,9 @@ from kds_etl.pipeline.registry import Registry
 from kds_etl.pipeline.runner import PartitionRun, RunRequest
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.workers.reporter import Reporter
+
+if TYPE_CHECKING:
+    from kds_etl.workers.dagster_link import DagsterLink
 
 # A run can make more work pending, as after a change of settings. New arrivals must not keep it going for ever.
 _MOST_PASSES = 4
@@ -67,7 +71,8 @@ class Launcher:
     ) -> None:
         self._registry, self._workspace, self._trigger = registry, workspace, trigger
         self._observe, self._on_failure, self._telling = observe, on_failure, threading.Lock()
-        self._reporter = Reporter(registry, workspace)
+        self._open = ExitStack()
+        self._reporter = self._open.enter_context(closing(Reporter(registry, workspace)))
         self.failures, self._is_interrupted = 0, False
 
     def __enter__(self) -> Self:
@@ -75,12 +80,12 @@ class Launcher:
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        with closing(self._reporter):
+        with self._open:
             if not error:
                 self._reporter.wait()
 
     def expect_work(self) -> None:
-        """Starts importing Dagster and opening its instance, which then overlaps the work."""
+        """Starts importing Dagster, which then overlaps the work."""
         self._reporter.start()
 
     def finish_pending(
@@ -150,19 +155,25 @@ class Launcher:
         return outcomes
 
     def build(self, tenant_id: str, refreshed: Sequence[str] = ()) -> bool:
-        from kds_etl.workers.dagster_link import DagsterLink
-
         # Dagster's history then has the loads before the build.
         self._reporter.wait()
-        with closing(DagsterLink(self._registry, self._workspace)) as dagster:
-            error = dagster.build_models(self._workspace, tenant_id, user_name(), refreshed)
-        if error:
+        if error := self._dagster.build_models(self._workspace, tenant_id, user_name(), refreshed):
             self._fail(f"{tenant_id} dbt: {error}")
         return not error
+
+    @cached_property
+    def _dagster(self) -> "DagsterLink":
+        """For dbt, which must run here to get Ctrl-C."""
+        from kds_etl.workers.dagster_link import DagsterLink
+
+        return self._open.enter_context(closing(DagsterLink(self._registry, self._workspace)))
 
     def _batch_done(self, batch: Batch, result: StageResult) -> None:
         with self._telling:
             self._observe(batch, result)
+        # The stages so far keep both cores busy. The last two leave gaps.
+        if batch.stage == Stage.LOAD_TO_STAGING:
+            self._reporter.connect()
         if self._is_interrupted:
             # Only the main thread gets the signal.
             raise KeyboardInterrupt

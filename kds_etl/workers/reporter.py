@@ -55,11 +55,17 @@ class Reporter:
             self._side = ThreadPoolExecutor(1, initializer=_adopt, initargs=(registry, workspace))
 
     def start(self) -> None:
+        """Imports Dagster."""
         if not self._is_started:
             # Alembic keeps global state, so the ledger is migrated before Dagster can use that on its own storage.
             _ = self._workspace.ledger
             self._is_started = True
-            self._submit(_connect)
+            self._submit(_import_dagster)
+
+    def connect(self) -> None:
+        """Opens its instance, which the first report would otherwise wait for."""
+        self.start()
+        self._submit(_connect)
 
     def report(self, source_type: str, tenant_id: str, ran: list[date]) -> None:
         """With no date, whatever earlier commands have left."""
@@ -117,6 +123,10 @@ def _link() -> "DagsterLink":
 
     _own.link = link = _own.link or DagsterLink(_own.registry, _own.workspace)
     return link
+
+
+def _import_dagster() -> None:
+    import kds_etl.workers.dagster_link  # noqa: F401
 
 
 def _connect() -> None:

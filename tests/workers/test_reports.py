@@ -7,6 +7,7 @@ import sys
 import dagster as dg
 import pytest
 
+from kds_etl.errors import UsageError
 from kds_etl.orchestration.instance import open_instance
 from kds_etl.orchestration.partitions import partitions_definition
 from kds_etl.pipeline.recovery.planning import pending_partitions
@@ -52,6 +53,19 @@ def test_an_instance_whose_creation_was_cut_short_is_made_again(new_site, monkey
             open_instance(site.workspace)
     with open_instance(site.workspace) as instance:
         assert instance.get_dynamic_partitions("any") == []
+
+
+def test_runs_that_dagster_made_after_our_first_try_failed_are_kept(new_site):
+    site = new_site(tenant())
+    good = (settings := site.root / "dagster.yaml").read_text()
+    settings.write_text("storage: [")
+    with pytest.raises(UsageError):
+        open_instance(site.workspace)
+    settings.write_text(good)
+    with dg.DagsterInstance.from_config(str(site.root / "data/dagster")) as instance:
+        dg.materialize([dg.asset(name="theirs")(lambda: 1)], instance=instance)
+    with open_instance(site.workspace) as instance:
+        assert instance.get_runs_count() == 1
 
 
 def test_a_late_report_shows_the_partition_as_it_is_now(new_site):
