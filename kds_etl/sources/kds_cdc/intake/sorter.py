@@ -43,7 +43,7 @@ if TYPE_CHECKING:
 
 Row = dict[str, Any]
 # Lines that are no messages can be very short, and each costs Python objects, so their number is bounded too.
-_CHUNK_BYTES, _CHUNK_MESSAGES = 48 * limits.MEBIBYTE, 150_000
+_CHUNK_BYTES, _CHUNK_MESSAGES = 32 * limits.MEBIBYTE, 150_000
 _BLANK_LINES = pa.array([b"\n", b"\r\n"])
 
 
