@@ -7,14 +7,10 @@ import time
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from kds_etl.errors import KdsEtlError
 from kds_etl.lake import layout
 from kds_etl.lake.base import Lake
-
-if TYPE_CHECKING:
-    pass
 
 LOG = "_delta_log"
 # A reader, and each commit, reads the log since the last checkpoint.

@@ -46,6 +46,8 @@ def encode(
     context: StageContext, db: "DuckDBPyConnection", table: StagingTable, select: str, batch: BatchOf, scratch: Path
 ) -> list[Encoded]:
     """It changes nothing outside `scratch`, so threads with connections of their own can do it at once."""
+    import pyarrow.parquet as pq
+
     partition, is_one = context.partition, len(batch.ids) == 1
     lineage = (
         f"{literal(partition.tenant_id)} as tenant_id, date '{partition.business_date}' as business_date, "
@@ -54,14 +56,14 @@ def encode(
     )
     own = names(column.name for column in (*table.declared, *table.shared))
     rows = f"select {casts(table.columns)} from (select {own}, {lineage} from ({select}))"
-    options = f"{_PARQUET}, return_stats" + (
+    options = f"{_PARQUET}, return_files" + (
         "" if is_one else ", partition_by (_etl_batch_id), write_partition_columns"
     )
-    stats = db.sql(f"copy ({rows}) to {literal(str(scratch / table.name))} ({options})")
+    [(_, written)] = db.execute(f"copy ({rows}) to {literal(str(scratch / table.name))} ({options})").fetchall()
     return [
-        Encoded(Path(path), batch.ids[0] if is_one else unquote(Path(path).parent.name.partition("=")[2]), count)
-        for path, count in sorted(stats.select("filename, count").fetchall())
-        if count
+        Encoded(path, batch.ids[0] if is_one else unquote(path.parent.name.partition("=")[2]), count)
+        for path in sorted(map(Path, written or ()))
+        if (count := pq.read_metadata(path).num_rows)
     ]
 
 
