@@ -61,7 +61,7 @@ class DuckDbWarehouse(Warehouse):
     @contextmanager
     def _obeying_limits(self, sql: str) -> Iterator[None]:
         """A writer does so only for a statement that has one, since loading is slower without the statistics."""
-        if self._is_read_only or not re.search(r"\blimit\b", sql, re.IGNORECASE):
+        if self._is_read_only or not ("limit" in sql.lower() and re.search(r"(?i)\blimit\b", sql)):
             yield
             return
         self._connection.execute(OBEY_LIMITS)

@@ -25,8 +25,8 @@ from kds_etl.workers.children import exit_with_parent
 if TYPE_CHECKING:
     from kds_etl.workers.dagster_link import DagsterLink
 
-# The stages come first, but on a busy machine a report still gets a tenth of a share.
-_NICENESS = 10
+# The stages come first. With less than this half share, many tenants' reports would pile up and end on one core.
+_NICENESS = 3
 _LEFT = "The rows are loaded, and the next command reports them."
 # The registry, workspace and link of the thread or process that reports.
 _own = threading.local()

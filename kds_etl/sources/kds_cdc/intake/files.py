@@ -6,8 +6,10 @@ import json
 import re
 import shutil
 import zlib
+from array import array
 from collections.abc import Iterator
 from io import BytesIO
+from itertools import accumulate
 from pathlib import Path
 from typing import cast
 
@@ -56,16 +58,16 @@ def split_messages(path: Path, scratch: Path) -> Iterator[pa.ChunkedArray | Path
         if path.stat().st_size <= limits.MESSAGE_BYTES:
             content = file.read().removeprefix(codecs.BOM_UTF8)
             content = content if b"\n" in content else content.replace(b"\r", b"\n")
-            yield _documents(content) or _as_run(BytesIO(content).readlines())
+            yield _documents(content) or _lines(content)
             return
-        while lines := BytesIO(file.read(_BLOCK_BYTES)).readlines():
-            if not lines[-1].endswith(b"\n"):
-                lines[-1] += file.readline(limits.MESSAGE_BYTES)
-            if len(lines[-1]) <= limits.MESSAGE_BYTES:
-                yield _as_run(lines)
+        while content := file.read(_BLOCK_BYTES):
+            last = content.rfind(b"\n") + 1
+            content += file.readline(limits.MESSAGE_BYTES) if last < len(content) else b""
+            if len(content) - last <= limits.MESSAGE_BYTES:
+                yield _lines(content)
                 continue
-            yield _as_run(lines[:-1])
-            file.seek(_spill(path, file.tell() - len(lines[-1]), scratch / "line"))
+            yield _lines(content[:last])
+            file.seek(_spill(path, file.tell() - len(content) + last, scratch / "line"))
             yield scratch / "line"
 
 
@@ -84,9 +86,10 @@ def _as_utf8(path: Path, scratch: Path) -> Path:
     return scratch / "utf8"
 
 
-def _as_run(texts: list[bytes]) -> pa.ChunkedArray:
-    """Each line keeps its ending, which JSON takes for space."""
-    lines = pa.array(texts, pa.binary())
+def _lines(content: bytes) -> pa.ChunkedArray:
+    """Each with its line ending, which JSON takes for space."""
+    offsets = array("i", accumulate(map(len, BytesIO(content)), initial=0))
+    lines = pa.Array.from_buffers(pa.binary(), len(offsets) - 1, [None, pa.py_buffer(offsets), pa.py_buffer(content)])
     # DuckDB gives each chunk to one thread.
     return pa.chunked_array([lines[n : n + _CHUNK_LINES] for n in range(0, len(lines), _CHUNK_LINES)], pa.binary())
 
