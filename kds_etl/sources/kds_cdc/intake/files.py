@@ -19,8 +19,6 @@ from kds_etl.sources.kds_cdc import limits
 from kds_etl.sources.kds_cdc.intake.wrappers import UnreadableError
 
 _CHUNK_LINES = 8192
-# Small enough to stay in the processor's cache, and for its memory to be used again.
-_BLOCK_BYTES = 2 * limits.MEBIBYTE
 # For fewer messages than this may hold, setting up Arrow's columns costs more than reading them.
 _TINY_BYTES = 16_384
 _SPACE = re.compile(r"\s*")
@@ -60,7 +58,8 @@ def split_messages(path: Path, scratch: Path) -> Iterator[pa.ChunkedArray | Path
             content = content if b"\n" in content else content.replace(b"\r", b"\n")
             yield _documents(content) or _lines(content)
             return
-        while content := file.read(_BLOCK_BYTES):
+        # Small blocks stay in the processor's cache, and only the last line of one can be too long.
+        while content := file.read(limits.MESSAGE_BYTES // 8):
             last = content.rfind(b"\n") + 1
             content += file.readline(limits.MESSAGE_BYTES) if last < len(content) else b""
             if len(content) - last <= limits.MESSAGE_BYTES:
