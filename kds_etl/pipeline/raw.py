@@ -4,7 +4,7 @@ from kds_etl.pipeline.adapter import StageContext, StageResult
 
 
 def take_arrivals(context: StageContext) -> StageResult:
-    """Copy from the inbox to raw. The runner clears the inbox once the ledger has the batch."""
+    """Link or copy from the inbox to raw. The runner clears the inbox once the ledger has the batch."""
     for arrival in context.arrivals:
         context.lake.link(arrival.key, arrival.raw_key)
     return StageResult(

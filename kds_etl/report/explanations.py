@@ -59,7 +59,9 @@ def explain(warehouse: Warehouse, figures: Figures, most: int = _MOST_SHOWN) -> 
     periods.sort(key=lambda period: -period.extra_seconds)
 
     found = [causes.causes_of(period) for period in periods]
-    _add_item_causes(warehouse, periods, found)
+    for n, item in _item_causes(warehouse, periods, found).items():
+        # An item says more than its station does.
+        found[n] = [*(cause for cause in found[n] if cause.kind != causes.STATION), item]
     alike: defaultdict[object, list[int]] = defaultdict(list)
     for n, period in enumerate(periods):
         alike[period.location_id, *(cause.name for cause in found[n])].append(n)
@@ -75,18 +77,20 @@ def explain(warehouse: Warehouse, figures: Figures, most: int = _MOST_SHOWN) -> 
     return explanations, sum(map(len, groups[most:]))
 
 
-def _add_item_causes(warehouse: Warehouse, periods: list[SlowPeriod], found: list[list[Cause]]) -> None:
-    searched: defaultdict[str, list[tuple[SlowPeriod, list[Cause]]]] = defaultdict(list)
-    for period, own in zip(periods, found, strict=True):
+def _item_causes(warehouse: Warehouse, periods: list[SlowPeriod], found: list[list[Cause]]) -> dict[int, Cause]:
+    """By the period's place in the list."""
+    searched: defaultdict[str, dict[int, SlowPeriod]] = defaultdict(dict)
+    for n, period in enumerate(periods):
         # Larger orders have more of every item.
-        may_be_an_item = {cause.kind for cause in own}.isdisjoint({causes.SIZE, causes.NOT_BUMPED})
+        may_be_an_item = {cause.kind for cause in found[n]}.isdisjoint({causes.SIZE, causes.NOT_BUMPED})
         if may_be_an_item and len(searched[period.location_id]) < _MOST_ITEM_SEARCHES:
-            searched[period.location_id].append((period, own))
+            searched[period.location_id][n] = period
+    items = {}
     for location_id, chosen in searched.items():
-        stations = sorted({station for period, _ in chosen for station in period.stations})
-        hours = dict.fromkeys(hour for period, _ in chosen for hour in (*period.hours, *period.peers))
+        stations = sorted({station for period in chosen.values() for station in period.stations})
+        hours = dict.fromkeys(hour for period in chosen.values() for hour in (*period.hours, *period.peers))
         times = ItemTimes(warehouse, location_id, stations, hours)
-        for period, own in chosen:
+        for n, period in chosen.items():
             if item := causes.item_cause(*(times.of(period.stations, each) for each in (period.hours, period.peers))):
-                # An item says more than its station does.
-                own[:] = [*(cause for cause in own if cause.kind != causes.STATION), item]
+                items[n] = item
+    return items

@@ -184,7 +184,7 @@ def _tickets_sql(location_id: str, stations: Sequence[str], hours: Collection[Ho
         with tickets as (
             select service_date, {_HOUR} as local_hour, station, order_id, ticket_seconds, {_LOG} as logarithm
             from ${{curated}}.kitchen_tickets
-            where {_REAL} and {_HERE} and ticket_seconds is not null and ({" or ".join(moments)})
+            where {_REAL} and location_id = ${{location}} and ticket_seconds is not null and ({" or ".join(moments)})
                 and station in ({", ".join(f"${{{name}}}" for name in names)})
         )"""
     return tickets, {"first": min(by_day), "last": max(by_day), "location": location_id, **names}
