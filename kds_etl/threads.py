@@ -1,7 +1,7 @@
 """Overlaps DuckDB statements, each of which leaves a core idle while it is planned and as it ends."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -13,4 +13,19 @@ def two_at_a_time(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
     if len(items) < 2:
         return [work(item) for item in items]
     with ThreadPoolExecutor(2) as threads:
-        return list(threads.map(work, items))
+        futures: list[Future[R]] = []
+        try:
+            for item in items:
+                futures.append(threads.submit(work, item))
+            return [future.result() for future in futures]
+        finally:
+            _wait_whatever_happens([future for future in futures if not future.cancel()])
+
+
+def _wait_whatever_happens(futures: list[Future[R]]) -> None:
+    """The caller goes on to close DuckDB, which fails or aborts the process while a statement runs."""
+    try:
+        wait(futures)
+    except KeyboardInterrupt:
+        _wait_whatever_happens(futures)
+        raise

@@ -26,6 +26,21 @@ def endless_statements(self, files):
     while True:
         self._db.execute("select sum(hash(n)) from range(100_000_000) as numbers(n)").fetchall()
 
+def two_pieces_at_once():
+    from kds_etl.sources.kds_cdc.normalize import stage
+
+    stage.pieces, pressed = lambda files: [list(files)] * 2, threading.Event()
+
+    def busy(self, files):
+        if not pressed.is_set():
+            pressed.set()
+            press(0.3, 0.6)
+        until = time.monotonic() + 1.5
+        while time.monotonic() < until:
+            self._db.execute("select sum(hash(n)) from range(10_000_000) as numbers(n)").fetchall()
+
+    PlainChanges.read = busy
+
 def wait_for_ever(self, wait=reporter.Reporter.wait):
     press(0.5, 1)
     wait(self)
@@ -39,7 +54,7 @@ TWICE_IN_A_REPORT = "reporter._link, reporter.Reporter.wait = lambda: time.sleep
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Elsewhere a thread reports")
-@pytest.mark.parametrize("patch", [IN_A_STATEMENT, TWICE_IN_A_REPORT])
+@pytest.mark.parametrize("patch", [IN_A_STATEMENT, "two_pieces_at_once()", TWICE_IN_A_REPORT])
 def test_it_is_aborted_and_nothing_is_lost(new_site, patch):
     site = new_site(tenant())
     site.send([ticket("c", 1, 1)])
