@@ -1,7 +1,9 @@
 """A lake in a local folder."""
 
+import fcntl
 import os
 import shutil
+import socket
 import tempfile
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,7 +14,8 @@ from kds_etl.lake.base import Lake
 from kds_etl.lake.store import checked_key
 from kds_etl.private_files import make_private, private_folder
 
-_ABANDONED_AFTER_SECONDS = 24 * 3600
+# A scratch folder is locked a moment after it is made. Another machine's lock may not show here.
+_LOCKED_WITHIN_SECONDS, _ABANDONED_AFTER_SECONDS = 10, 24 * 3600
 # These hold input as it came.
 _PRIVATE_LAYERS = ("inbox", "raw", "failed")
 
@@ -26,13 +29,16 @@ class FolderLake(Lake):
         for layer in _PRIVATE_LAYERS:
             make_private(root / layer)
         for leftover in self._scratch.iterdir():
-            with suppress(FileNotFoundError):
-                if leftover.stat().st_mtime < time.time() - _ABANDONED_AFTER_SECONDS:
-                    shutil.rmtree(leftover, ignore_errors=True)
+            if _is_abandoned(leftover):
+                shutil.rmtree(leftover, ignore_errors=True)
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
-        with tempfile.TemporaryDirectory(dir=self._scratch, ignore_cleanup_errors=True) as folder:
+        with (
+            tempfile.TemporaryDirectory(prefix=_machine(), dir=self._scratch, ignore_cleanup_errors=True) as folder,
+            _opened(Path(folder)) as descriptor,
+        ):
+            _lock(descriptor)
             yield Path(folder)
 
     def put_file(self, key: str, path: Path) -> None:
@@ -106,9 +112,41 @@ class FolderLake(Lake):
         return self.root / checked_key(key)
 
 
-def _sync(path: Path) -> None:
+def _is_abandoned(scratch: Path) -> bool:
+    """What a killed process left may hold input as it came, which `forget` does not reach there."""
+    try:
+        age = time.time() - scratch.stat().st_mtime
+        if age > _LOCKED_WITHIN_SECONDS and scratch.name.startswith(_machine()):
+            with _opened(scratch) as descriptor:
+                if _lock(descriptor):
+                    return True
+    except (FileNotFoundError, PermissionError):
+        return False
+    return age > _ABANDONED_AFTER_SECONDS
+
+
+def _machine() -> str:
+    return f"{socket.gethostname()}+"
+
+
+def _lock(descriptor: int) -> bool:
+    """False if it is taken, or the file system has no locks."""
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError:
+        return False
+    return True
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[int]:
     descriptor = os.open(path, os.O_RDONLY)
     try:
-        os.fsync(descriptor)
+        yield descriptor
     finally:
         os.close(descriptor)
+
+
+def _sync(path: Path) -> None:
+    with _opened(path) as descriptor:
+        os.fsync(descriptor)
