@@ -87,7 +87,7 @@ class Worker:
             self._complain(self._take_in())
             self._plan()
         self._start_runs()
-        self._side_work.turn(self._workspace)
+        self._side_work.turn(self._workspace, has_line=bool(self._in_line))
         if self._running:
             wait(self._running, _POLL_SECONDS if self._in_line else _BUSY_POLL_SECONDS, FIRST_COMPLETED)
             self._collect()

@@ -1,5 +1,6 @@
 """What `run --follow` does besides loading, in a process of its own: reports, dbt, retention and exports."""
 
+import math
 import random
 import time
 from collections import defaultdict
@@ -20,6 +21,8 @@ from kds_etl.workers import processes
 # A report takes a quarter of a second, so with many tenants each is reported less often.
 _REPORT_EVERY_SECONDS, _REPORT_SECONDS_PER_TENANT = 30, 3
 _LOOK_EVERY_SECONDS, _PAUSE_AFTER_ERROR_SECONDS = 1, 30
+# In place of the time of a tenant's last report.
+_AT_ONCE = -math.inf
 
 
 class SideWork:
@@ -37,11 +40,11 @@ class SideWork:
         self._ran[partition.tenant_id].add(partition.business_date)
         # A failure is reported at once. While it lasts, the reports keep their usual pace.
         if error and partition.tenant_id not in self._failing:
-            self._reported_at.pop(partition.tenant_id, None)
+            self._reported_at[partition.tenant_id] = _AT_ONCE
         (self._failing.add if error else self._failing.discard)(partition.tenant_id)
 
-    def turn(self, workspace: Workspace) -> None:
-        """It never waits."""
+    def turn(self, workspace: Workspace, *, has_line: bool) -> None:
+        """It never waits. While tenants wait in line for a run, their reports are spread out."""
         if self._task and self._task.done():
             self._collect()
         if self._task or time.monotonic() < self._next_look:
@@ -50,6 +53,9 @@ class SideWork:
         since = time.monotonic() - max(_REPORT_EVERY_SECONDS, _REPORT_SECONDS_PER_TENANT * len(own))
         waiting = {*workspace.ledger.tenants_without_run(self._source_type)}.intersection(own)
         due = [t for t in own if (t in waiting or self._ran[t]) and self._reported_at.get(t, since) <= since]
+        last = max(self._reported_at.values(), default=since)
+        if has_line and last > time.monotonic() - _REPORT_SECONDS_PER_TENANT:
+            due = [t for t in due if self._reported_at.get(t) == _AT_ONCE]
         # Builds and reports take turns, so that neither can keep the other waiting.
         if not (due and self._was_building) and (tenant_id := self._due_for_dbt(workspace, own)):
             self._submit(processes.build_models, workspace.root, tenant_id)
