@@ -38,6 +38,7 @@ def take_in(root: Path, lines: list[str]) -> None:
 def stream(root: Path, lines: list[str]) -> list[float]:
     """What the processes of `--follow` do, all in this one. Returns the CPU seconds of each stretch, for a batch."""
     stretch, seconds = CHANGES * REPORTED_TOGETHER, []
+    processes.collect_seldom()
     for first in range(0, len(lines), stretch):
         started = time.process_time()
         for start in range(first, first + stretch, CHANGES):

@@ -38,6 +38,11 @@ def _start() -> None:
     """A signal to the whole group is left to the parent, and the process never outlives it."""
     os.setsid()
     exit_with_parent()
+    collect_seldom()
+
+
+def collect_seldom() -> None:
+    """What was imported never becomes garbage, and a run makes little."""
     gc.freeze()
     gc.set_threshold(50_000)
 
