@@ -1,21 +1,16 @@
 """A lake in a local folder."""
 
-import fcntl
 import os
 import shutil
-import socket
-import tempfile
-import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from kds_etl.lake.base import Lake
+from kds_etl.lake.scratch import clear_abandoned, scratch_folder
 from kds_etl.lake.store import checked_key
 from kds_etl.private_files import make_private, private_folder
 
-# A scratch folder is locked a moment after it is made. Another machine's lock may not show here.
-_LOCKED_WITHIN_SECONDS, _ABANDONED_AFTER_SECONDS = 10, 24 * 3600
 # These hold input as it came.
 _PRIVATE_LAYERS = ("inbox", "raw", "failed")
 
@@ -28,18 +23,12 @@ class FolderLake(Lake):
         self._scratch.mkdir(parents=True, exist_ok=True)
         for layer in _PRIVATE_LAYERS:
             make_private(root / layer)
-        for leftover in self._scratch.iterdir():
-            if _is_abandoned(leftover):
-                shutil.rmtree(leftover, ignore_errors=True)
+        clear_abandoned(self._scratch)
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
-        with (
-            tempfile.TemporaryDirectory(prefix=_machine(), dir=self._scratch, ignore_cleanup_errors=True) as folder,
-            _opened(Path(folder)) as descriptor,
-        ):
-            _lock(descriptor)
-            yield Path(folder)
+        with scratch_folder(self._scratch) as folder:
+            yield folder
 
     def put_file(self, key: str, path: Path) -> None:
         target = self._path(key)
@@ -112,41 +101,9 @@ class FolderLake(Lake):
         return self.root / checked_key(key)
 
 
-def _is_abandoned(scratch: Path) -> bool:
-    """What a killed process left may hold input as it came, which `forget` does not reach there."""
-    try:
-        age = time.time() - scratch.stat().st_mtime
-        if age > _LOCKED_WITHIN_SECONDS and scratch.name.startswith(_machine()):
-            with _opened(scratch) as descriptor:
-                if _lock(descriptor):
-                    return True
-    except (FileNotFoundError, PermissionError):
-        return False
-    return age > _ABANDONED_AFTER_SECONDS
-
-
-def _machine() -> str:
-    return f"{socket.gethostname()}+"
-
-
-def _lock(descriptor: int) -> bool:
-    """False if it is taken, or the file system has no locks."""
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except OSError:
-        return False
-    return True
-
-
-@contextmanager
-def _opened(path: Path) -> Iterator[int]:
+def _sync(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
-        yield descriptor
+        os.fsync(descriptor)
     finally:
         os.close(descriptor)
-
-
-def _sync(path: Path) -> None:
-    with _opened(path) as descriptor:
-        os.fsync(descriptor)

@@ -52,6 +52,7 @@ def connect(database: Path | str, *, read_only: bool = False) -> "DuckDBPyConnec
     connection.execute(_SESSION)
     [(threads,)] = connection.execute("select current_setting('threads')").fetchall()
     # Trying those two on every column costs a tenth of a large insert, and they seldom win.
+    # Row groups that are written one by one use the same memory again.
     connection.execute(
         f"set memory_limit = '{max(threads, 2) * _MEGABYTES_PER_THREAD}MB'; set preserve_insertion_order = false; "
         "set disabled_compression_methods = 'rle,zstd'; set enable_external_file_cache = false; "

@@ -34,7 +34,7 @@ def bind_absent(warehouse: Warehouse, sql: str, project: Project, present: Colle
 def _renamed(sql: str, old: str, new: str, table_name: str) -> str:
     """A table that has no alias may be called by its own name, as in `toast_orders.amount`."""
     own, table = quote(table_name), re.escape(old)
-    if re.search(rf'{re.escape(table_name.lower())}"?\.', sql.lower()):
+    if re.search(rf'(?i)\b{re.escape(table_name)}"?\.', sql):
         sql = re.sub(rf"{table}(?=\.)", lambda _: own, sql)
         sql = re.sub(rf"{table}(?!{_ALIAS})", lambda _: f"{new} as {own}", sql, flags=re.IGNORECASE | re.DOTALL)
     return sql.replace(old, new)

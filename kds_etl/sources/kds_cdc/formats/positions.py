@@ -123,7 +123,7 @@ def record_sql(position: str) -> str:
 
 
 def has_no_later_record_sql(position: str, lower: str) -> str:
-    """As `record_sql(position) <= record_sql(lower)`, where `lower < position`. It copies no text."""
+    """As `record_sql(position) <= record_sql(lower)`, where `lower < position`. It is quicker."""
     return " or ".join(
         f"({position} like '{'_' * EPOCH_DIGITS}{log}%' and {tail} <= {lower_tail} and {head} = {lower_head})"
         for (log, head, tail), (_, lower_head, lower_tail) in zip(
@@ -138,7 +138,7 @@ def _record_parts(position: str) -> list[tuple[str, str, str]]:
     return [
         (POSTGRESQL, f"left({position}, {start})", f"substring({position}, {start + 19}, 17)"),
         (MYSQL, f"left({position}, {start + 24})", f"substring({position}, {start + 42}, 8)"),
-        (SQL_SERVER, f"left({position}, {start + 40})", "''"),
+        (SQL_SERVER, f"left({position}, {start + 39})", f"substring({position}, {start + 40}, 1)"),
     ]
 
 

@@ -115,15 +115,11 @@ class PlainChanges:
             and shape = if(op = 'd', hash([{literals(of_delete)}]), hash([{literals(whole.keys)}]))"""
         select = rows.select_plain(changes, is_alike, envelopes.usual_origin_sql(whole.origin))
         context = self._reading.context
-        if not (
-            encoded := encode(context, self._db, table.staging, select, batch_of_sql(context, files), self._scratch)
-        ):
+        encoded = encode(context, self._db, table.staging, select, batch_of_sql(context, files), self._scratch)
+        if not encoded:
             return None
-        last = dict(
-            self._db.execute(
-                f"select _cdc_op = 'd', max(_cdc_position) from {_rows_sql(encoded)} group by 1"
-            ).fetchall()
-        )
+        newest = f"select _cdc_op = 'd', max(_cdc_position) from {_rows_sql(encoded)} group by 1"
+        last = dict(self._db.execute(newest).fetchall())
         shapes = [keys for is_delete, keys in ((False, whole.keys), (True, of_delete)) if is_delete in last]
         whole_rows = {f"{last[False]} 0": whole.keys} if False in last else {}
         return PlainRows(table, whole.upstream, shapes, drift.Sighting(table, reader, whole_rows), select, encoded)
@@ -142,15 +138,11 @@ class PlainChanges:
                 anti join {_rows_sql(taken)} on arrival = _cdc_arrival""",
             [bounds],
         )
-        found = self._db.execute(
-            f"select n, min(arrival), max(arrival) from {left_over} group by n order by n"
-        ).fetchall()
-        left = []
-        for n, first, last in found:
+        spans, left = f"select n, min(arrival), max(arrival) from {left_over} group by n order by n", []
+        for n, first, last in self._db.execute(spans).fetchall():
             file = files[n - 1]
-            left.append(
-                replace(file.part(range(first - file.first_arrival, last - file.first_arrival + 1)), only=left_over)
-            )
+            part = file.part(range(first - file.first_arrival, last - file.first_arrival + 1))
+            left.append(replace(part, only=left_over))
         return left
 
 

@@ -18,6 +18,7 @@ from kds_etl.sources.kds_cdc.staging.survey import Survey
 
 # By arrival: why a message is set aside, or None for a duplicate.
 Reasons = dict[int, str | None]
+# Below this many messages, one more statement costs more than it can save.
 _LARGE_LOAD = 50_000
 
 
