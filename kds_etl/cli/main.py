@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import sys
 
 import click
@@ -93,6 +94,8 @@ def main() -> None:
     # Imports make many objects and little garbage. Collecting less often, and not at exit, saves half a second.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+    # DuckDB's allocator gives freed memory back after one second, and the next stage then faults it in again.
+    os.environ.setdefault("DUCKDB_JE_MALLOC_CONF", "dirty_decay_ms:10000")
     try:
         cli(prog_name="kds-etl")
     except (KdsEtlError, OSError) as error:

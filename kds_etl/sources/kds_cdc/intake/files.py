@@ -58,16 +58,17 @@ def split_messages(path: Path, scratch: Path) -> Iterator[pa.ChunkedArray | Path
             content = content if b"\n" in content else content.replace(b"\r", b"\n")
             yield _documents(content) or _lines(content)
             return
-        # Small blocks stay in the processor's cache, and only the last line of one can be too long.
+        # Small blocks stay in the processor's cache.
         while content := file.read(limits.MESSAGE_BYTES // 8):
-            last = content.rfind(b"\n") + 1
-            content += file.readline(limits.MESSAGE_BYTES) if last < len(content) else b""
-            if len(content) - last <= limits.MESSAGE_BYTES:
+            start = file.tell() - len(content)
+            if end := content.rfind(b"\n") + 1:
+                file.seek(start + end)
+                yield _lines(content, is_cut=end < len(content))
+            elif len(content := content + file.readline(limits.MESSAGE_BYTES)) <= limits.MESSAGE_BYTES:
                 yield _lines(content)
-                continue
-            yield _lines(content[:last])
-            file.seek(_spill(path, file.tell() - len(content) + last, scratch / "line"))
-            yield scratch / "line"
+            else:
+                file.seek(_spill(path, start, scratch / "line"))
+                yield scratch / "line"
 
 
 def _as_utf8(path: Path, scratch: Path) -> Path:
@@ -85,10 +86,11 @@ def _as_utf8(path: Path, scratch: Path) -> Path:
     return scratch / "utf8"
 
 
-def _lines(content: bytes) -> pa.ChunkedArray:
-    """Each with its line ending, which JSON takes for space."""
+def _lines(content: bytes, *, is_cut: bool = False) -> pa.ChunkedArray:
+    """Each with its line ending, which JSON takes for space. A last line that is cut short is left out."""
     offsets = array("i", accumulate(map(len, BytesIO(content)), initial=0))
-    lines = pa.Array.from_buffers(pa.binary(), len(offsets) - 1, [None, pa.py_buffer(offsets), pa.py_buffer(content)])
+    count = len(offsets) - (2 if is_cut else 1)
+    lines = pa.Array.from_buffers(pa.binary(), count, [None, pa.py_buffer(offsets), pa.py_buffer(content)])
     # DuckDB gives each chunk to one thread.
     return pa.chunked_array([lines[n : n + _CHUNK_LINES] for n in range(0, len(lines), _CHUNK_LINES)], pa.binary())
 

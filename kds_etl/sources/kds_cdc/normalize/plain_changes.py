@@ -10,6 +10,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
 from kds_etl.pipeline.normalized import Encoded, encode
 from kds_etl.sources.kds_cdc.declarations import CapturedTable
 from kds_etl.sources.kds_cdc.formats import positions
@@ -129,21 +133,26 @@ class PlainChanges:
             return list(files)
         if sum(file.rows for file in taken) == sum(len(file.rows) for file in files):
             return []
-        bounds = [[file.first_arrival + end for end in (file.rows.start, file.rows.stop)] for file in files]
-        left_over = f"left_over_{bounds[0][0]}"
-        self._db.execute(
-            f"""create table {left_over} as
-                select * from (select n, unnest(range(ends[1], ends[2])) as arrival
-                               from unnest(?::bigint[][]) with ordinality as files(ends, n))
-                anti join {_rows_sql(taken)} on arrival = _cdc_arrival""",
-            [bounds],
-        )
-        spans, left = f"select n, min(arrival), max(arrival) from {left_over} group by n order by n", []
-        for n, first, last in self._db.execute(spans).fetchall():
-            file = files[n - 1]
-            part = file.part(range(first - file.first_arrival, last - file.first_arrival + 1))
-            left.append(replace(part, only=left_over))
+        arrivals = _arrivals_left(files, taken)
+        left_over, left = f"left_over_{files[0].first_arrival + files[0].rows.start}", []
+        self._db.from_arrow(pa.table({"arrival": pa.chunked_array(arrivals)})).create(left_over)
+        for file, own in zip(files, arrivals, strict=True):
+            if len(own):
+                first, last = (own[n].as_py() - file.first_arrival for n in (0, -1))
+                left.append(replace(file.part(range(first, last + 1)), only=left_over))
         return left
+
+
+def _arrivals_left(files: Sequence[RawFile], taken: Sequence[Encoded]) -> list[pa.Array]:
+    """For each file, in order. An anti join of them all takes five times as long."""
+    read = (pq.ParquetFile(file.path).read(["_cdc_arrival"]) for file in taken)
+    done, left = pa.concat_tables(read)[0].combine_chunks(), []
+    for file in files:
+        first, count = file.first_arrival + file.rows.start, len(file.rows)
+        own = done.filter(pc.and_(pc.greater_equal(done, first), pc.less(done, first + count)))
+        is_left = pc.inverse_permutation(pc.subtract(own, first), max_index=count - 1).is_null()
+        left.append(pa.arange(first, first + count).filter(is_left))
+    return left
 
 
 def _rows_sql(files: Sequence[Encoded]) -> str:

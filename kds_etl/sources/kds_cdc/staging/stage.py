@@ -20,6 +20,9 @@ from kds_etl.sources.kds_cdc.staging.survey import Survey
 Reasons = dict[int, str | None]
 # Below this many messages, one more statement costs more than it can save.
 _LARGE_LOAD = 50_000
+# An update that changes a key is one message and two rows, a delete and a create.
+_MESSAGES = """count(case when _cdc_op in ('u', 'r') then 1 end)
+    + count(distinct case when _cdc_op in ('c', 'd') then _cdc_arrival end)"""
 
 
 def load_to_staging(context: StageContext) -> StageResult:
@@ -49,8 +52,7 @@ def _load_table(load: StagingLoad, table: CapturedTable) -> list[Mark]:
     log, keys = table.staging, []
     if table.name in load.incoming:
         keys += [suspect_keys_sql(log)] if _append_new(load, table) else []
-        # An update that changes a key is one message and two rows.
-        load.count_loaded(log, "count(distinct case when _cdc_op <> 'k' then _cdc_arrival end)")
+        load.count_loaded(log, _MESSAGES)
     if MARKS in load.incoming:
         keys.append(overtaking_keys_sql(load, log))
     if (keys or table.name in load.incoming) and note_places(load, log):
