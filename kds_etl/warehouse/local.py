@@ -45,6 +45,12 @@ def _forget_instances() -> None:
 os.register_at_fork(after_in_child=_forget_instances)
 
 
+def close_idle_instances() -> None:
+    with suppress(IndexError):
+        while True:
+            _idle.pop().root.close()
+
+
 def connect(database: Path | str, *, read_only: bool = False) -> "DuckDBPyConnection":
     import duckdb
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from datetime import date
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Self
 
 from sqlalchemy.exc import OperationalError
@@ -27,6 +27,7 @@ from kds_etl.pipeline.recovery.state import load_state
 from kds_etl.pipeline.registry import Registry
 from kds_etl.pipeline.runner import PartitionRun, RunRequest
 from kds_etl.pipeline.workspace import Workspace
+from kds_etl.warehouse.local import close_idle_instances
 from kds_etl.workers.reporter import Reporter
 
 if TYPE_CHECKING:
@@ -82,6 +83,8 @@ class Launcher:
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         with self._open:
             if not error:
+                # Freeing a large load's memory takes about as long as the last report.
+                close_idle_instances()
                 self._reporter.wait()
 
     def expect_work(self) -> None:
@@ -140,7 +143,8 @@ class Launcher:
         for partition in partitions:
             check_business_date(self._workspace, partition.business_date)
             self.expect_work()
-            if error := run_partition(self._workspace, adapter, partition, request, self._batch_done):
+            observe = partial(self._batch_done, partition)
+            if error := run_partition(self._workspace, adapter, partition, request, observe):
                 failed.add(partition)
                 self._fail(f"{partition.tenant_id} {partition.business_date}: {error}")
             self._reporter.report(adapter.source_type, partition.tenant_id, [partition.business_date])
@@ -168,12 +172,14 @@ class Launcher:
 
         return self._open.enter_context(closing(DagsterLink(self._registry, self._workspace)))
 
-    def _batch_done(self, batch: Batch, result: StageResult) -> None:
+    def _batch_done(self, partition: Partition, batch: Batch, result: StageResult) -> None:
         with self._telling:
             self._observe(batch, result)
         # The stages so far keep both cores busy. The last two leave gaps.
         if batch.stage == Stage.LOAD_TO_STAGING:
             self._reporter.connect()
+        if batch.stage == Stage.STAGING_TO_CURATED and sum(result.rows.values()) >= _FEW_ROWS:
+            self._reporter.report_while_publishing(partition)
         if self._is_interrupted:
             # Only the main thread gets the signal.
             raise KeyboardInterrupt

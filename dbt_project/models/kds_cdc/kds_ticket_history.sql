@@ -10,7 +10,7 @@ versions as (
         changes.*,
         coalesce(changes._cdc_committed_at, changes._cdc_seen_at) as changed_at,
         cast(row_number() over (
-            partition by changes.location_id, changes.id order by changes._cdc_order, changes._cdc_arrival
+            partition by changes.id, changes.location_id order by changes._cdc_order, changes._cdc_arrival
         ) as integer) as version
     from changes
 )

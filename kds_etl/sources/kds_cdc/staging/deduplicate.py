@@ -67,7 +67,8 @@ class Screen:
 
     def _suspect_keys(self) -> str:
         """One narrow pass finds the few keys whose changes do not simply follow each other, in one origin."""
-        key = ", ".join(key_aliases(self.table))
+        # A key's last column usually tells most rows apart, so the sort is quicker with that one first.
+        key = ", ".join(reversed(key_aliases(self.table)))
         columns = "_cdc_position, _cdc_origin, _cdc_op, coalesce(_cdc_committed_at, _cdc_seen_at) as at_time"
         earlier = {"last_position": "_cdc_position", "last_time": "at_time"}
         other_origin = is_overtaken = "false"
