@@ -40,6 +40,8 @@ class Run:
 
 
 def measure(command: Sequence[str | Path], folder: Path, statuses: Sequence[int] = (0,)) -> Run:
+    # Or what the last command left unwritten would be flushed in this one's time.
+    os.sync()
     with tempfile.NamedTemporaryFile("r") as figures:
         timed = [sys.executable, "-S", "-c", _TIMER, figures.name, *command]
         done = subprocess.run(timed, cwd=folder, capture_output=True, text=True, env=os.environ | NO_TELEMETRY)

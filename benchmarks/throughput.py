@@ -52,6 +52,7 @@ def compare(scratch: Path, peer_bin: Path, repeats: int) -> None:
             if digest(None, published(workspace, table), ours) != digest(other / f"{name}.duckdb", relation, theirs):
                 raise SystemExit(f"The product and the {name} disagree on {table}.")
         shutil.rmtree(other)
+        shutil.rmtree(workspace)
         print("  ".join(f"{name} {measured[-1].seconds:.2f}" for name, measured in runs.items()), flush=True)
     runs["dlt + dbt"] = [load + build for load, build in zip(runs["dlt"], runs["dbt"], strict=True)]
     ours = middle(runs["kds_etl"])
