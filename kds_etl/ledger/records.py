@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Collection
-from dataclasses import astuple, dataclass, field
+from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
 from typing import Any, Literal
 
@@ -37,10 +37,10 @@ class Counts:
     set_aside: int = 0
 
     def __add__(self, other: "Counts") -> "Counts":
-        return Counts(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
+        return Counts(*(a + b for a, b in zip(vars(self).values(), vars(other).values(), strict=True)))
 
     def __sub__(self, other: "Counts") -> "Counts":
-        return self + Counts(*(-count for count in astuple(other)))
+        return self + Counts(*(-count for count in vars(other).values()))
 
     @property
     def reconciles(self) -> bool:

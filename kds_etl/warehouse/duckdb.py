@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 LOCK_WAIT_SECONDS = 10
 # Below DuckDB's limit of 100 open partitions, past which it would split a day over several files.
 _DAYS_PER_EXPORT, _FEW_DAYS = 64, 8
+_FEW_FILES, _TINY_BYTES = 10, 20_000
 _SEARCH_PATH = "warehouse.main"
 # Half of DuckDB's default. A checkpoint rewrites the groups that a load left part full, on one thread.
 _ROW_GROUP = 30_720
@@ -32,6 +33,8 @@ _PARQUET = "format parquet, compression zstd, compression_level 1, dictionary_si
 _OUT_OF_MEMORY = re.compile("Out of Memory|failed to pin block|could not allocate block")
 # The second is DuckDB's default, which is most of the machine's memory.
 _WIDER_LIMITS = ("set threads = 1; set memory_limit = '2GB'", "reset memory_limit")
+_LONG_SQL, _MOST_PARSED = 1000, 200
+_PARSED: dict[str, list[duckdb.Statement]] = {}
 
 
 class DuckDbWarehouse(Warehouse):
@@ -56,7 +59,17 @@ class DuckDbWarehouse(Warehouse):
     def query(self, sql: str, parameters: Parameters = None) -> list[tuple[Any, ...]]:
         used = {name: value for name, value in (parameters or {}).items() if f"${{{name}}}" in sql}
         with _explained(), self._obeying_limits(sql):
-            return self._connection.execute(_filled(sql, used), used or None).fetchall()
+            return self._connection.execute(self._parsed(_filled(sql, used)), used or None).fetchall()
+
+    def _parsed(self, sql: str) -> "str | duckdb.Statement":
+        """Each small batch sends the same long statements, and parsing is a quarter of what they cost."""
+        if len(sql) < _LONG_SQL:
+            return sql
+        if not (statements := _PARSED.get(sql)):
+            if len(_PARSED) >= _MOST_PARSED:
+                _PARSED.clear()
+            statements = _PARSED[sql] = self._connection.extract_statements(sql)
+        return statements[0] if len(statements) == 1 else sql
 
     @contextmanager
     def _obeying_limits(self, sql: str) -> Iterator[None]:
@@ -121,7 +134,10 @@ class DuckDbWarehouse(Warehouse):
     def attach_parquet(self, name: str, columns: Sequence[Column], keys: Sequence[str]) -> None:
         paths = self._attached.enter_context(self._lake.reading(keys))
         files = f"read_parquet([{literals(map(str, paths))}], hive_partitioning = false)"
-        self.query(f"create or replace temp view {name} as select {casts(columns)} from {files}")
+        # A load reads them several times, and opening a tiny file costs more than its rows.
+        are_tiny = len(paths) > _FEW_FILES and sum(path.stat().st_size for path in paths) < len(paths) * _TINY_BYTES
+        kind = "table" if are_tiny else "view"
+        self.query(f"create or replace temp {kind} {name} as select {casts(columns)} from {files}")
 
     def relations(self) -> set[str]:
         rows = self.query(

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kds_etl.lake import Lake
+from kds_etl.warehouse.plans import Plans
 from kds_etl.warehouse.sql import literal
 
 if TYPE_CHECKING:
@@ -29,6 +30,7 @@ _SESSION = "set timezone = 'UTC'; set enable_progress_bar = false"
 class _Instance:
     root: "DuckDBPyConnection"
     limits: object
+    plans: Plans
     macros: set[str] = field(default_factory=set)
 
 
@@ -97,10 +99,17 @@ def session(connection: "DuckDBPyConnection", search_path: str) -> "DuckDBPyConn
 
 
 @contextmanager
-def attached(
+def attached(name: str, database: str, spill_to: Path, options: str = "") -> Iterator["DuckDBPyConnection"]:
+    """An instance that has only this database. Leaving frees its file."""
+    with _attached_instance(name, database, spill_to, options) as instance:
+        yield instance.root
+
+
+@contextmanager
+def _attached_instance(
     name: str, database: str, spill_to: Path, options: str = "", macros: str = ""
-) -> Iterator["DuckDBPyConnection"]:
-    """An instance that has only this database, besides `macros` in `memory`. Leaving frees its file."""
+) -> Iterator[_Instance]:
+    """`macros` are created in `memory`, where they stay."""
     import duckdb
 
     instance, started = _take_instance(spill_to), time.monotonic()
@@ -110,7 +119,7 @@ def attached(
             instance.root.execute(macros)
             instance.macros.add(macros)
         instance.root.execute(f"attach {literal(database)} as {name} {options}")
-        yield instance.root
+        yield instance
         instance.root.execute(f"detach {name}")
         is_quick = time.monotonic() - started < _KEPT_IF_DONE_IN_SECONDS
         is_sound = is_quick and _limits(instance.root) == instance.limits
@@ -132,7 +141,7 @@ def _take_instance(spill_to: Path) -> _Instance:
         instance.root.execute(f"{spill}; reset disabled_optimizers")
         return instance
     root = connect(":memory:").execute(spill)
-    return _Instance(root, _limits(root))
+    return _Instance(root, _limits(root), Plans(root))
 
 
 def _limits(connection: "DuckDBPyConnection") -> object:
@@ -143,12 +152,19 @@ def _limits(connection: "DuckDBPyConnection") -> object:
 @contextmanager
 def workbench(lake: Lake, macros: str = "") -> Iterator["DuckDBPyConnection"]:
     """An empty database for bulk work outside the warehouse. `macros` is a script that creates some."""
+    with workbench_and_plans(lake, macros) as (connection, _):
+        yield connection
+
+
+@contextmanager
+def workbench_and_plans(lake: Lake, macros: str = "") -> Iterator[tuple["DuckDBPyConnection", Plans]]:
+    """The plans can use the macros, and outlast the workbench."""
     with (
         lake.scratch() as folder,
-        attached("bench", ":memory:", folder, macros=macros) as instance,
-        closing(workbench_session(instance)) as connection,
+        _attached_instance("bench", ":memory:", folder, macros=macros) as instance,
+        closing(workbench_session(instance.root)) as connection,
     ):
-        yield connection
+        yield connection, instance.plans
 
 
 def workbench_session(connection: "DuckDBPyConnection") -> "DuckDBPyConnection":

@@ -20,7 +20,7 @@ def press(*delays):
     for seconds in delays:
         threading.Timer(seconds, os.killpg, [0, signal.SIGINT]).start()
 
-def endless_statements(self, files):
+def endless_statements(self):
     press(1)
     # Each one ends, since closing the connection may wait for the statement that was interrupted.
     while True:
@@ -31,7 +31,7 @@ def two_pieces_at_once():
 
     stage.pieces, pressed = lambda files: [list(files)] * 2, threading.Event()
 
-    def busy(self, files):
+    def busy(self):
         if not pressed.is_set():
             pressed.set()
             press(0.3, 0.6)

@@ -94,7 +94,9 @@ def _of_ticket(ticket: Ticket, table: CapturedTable, found: list[Row]) -> Iterat
         messages.write(messages.from_rows(found), path := scratch / "found.parquet")
         for name in sorted({message["format"] for message in found} & by_name.keys()):
             files = [RawFile(path, 0, range(len(found)))]
-            parsed = envelopes.changes_sql(files, by_name[name], [table], tenant_settings(ticket.tenant), careful=True)
+            parsed = envelopes.changes_sql(
+                raw_messages_sql(files), by_name[name], [table], tenant_settings(ticket.tenant), careful=True
+            )
             select = f"select arrival, position, image from ({parsed}) where lower(table_name) in ? order by arrival"
             for index, position, image in db.execute(select, [list(map(str.lower, table.upstream_names))]).fetchall():
                 fields = json.loads(image or "null", parse_int=str)

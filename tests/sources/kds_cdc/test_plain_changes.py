@@ -10,7 +10,9 @@ import pytest
 
 from kds_etl.identity import Stage
 from kds_etl.pipeline.recovery.planning import pending_partitions
+from kds_etl.sources.kds_cdc.normalize import raw_queries
 from kds_etl.sources.kds_cdc.normalize.plain_changes import PlainChanges
+from kds_etl.warehouse.plans import Plans
 from tests.support.changes import UNAVAILABLE, dms, image, millis, mysql, postgres, sql_server, unwrapped, with_schema
 from tests.support.site import tenant
 
@@ -62,7 +64,7 @@ def normalized(site, partition, **request):
 
 
 @pytest.mark.parametrize("producer", PRODUCERS)
-def test_both_paths_agree(new_site, producer):
+def test_the_paths_agree(new_site, producer):
     site, make = (
         new_site('[kds_cdc]\ndecimals = "string"\n' + tenant(settings='locations = ["7"]')),
         PRODUCERS[producer],
@@ -77,7 +79,14 @@ def test_both_paths_agree(new_site, producer):
         quick = normalized(site, partition)
     # DMS leaves out nulls, so its rows seldom have every column.
     assert left.called or producer == "dms"
-    with mock.patch.object(PlainChanges, "_usual_kinds", return_value=[]):
+    with mock.patch.object(PlainChanges, "_read_table", return_value=None):
         checked = normalized(site, partition, recompute=True)
     assert [*(checked[0] - quick[0]), *(quick[0] - checked[0])] == []
     assert checked[1:] == quick[1:]
+    with (
+        mock.patch.object(raw_queries, "_is_small", return_value=True),
+        mock.patch.object(Plans, "run", autospec=True, side_effect=Plans.run) as run,
+    ):
+        planned = normalized(site, partition, recompute=True)
+    assert any("is_plain" in call.args[1] for call in run.call_args_list) or producer == "dms"
+    assert planned == quick

@@ -7,7 +7,6 @@ from dataclasses import asdict
 from kds_etl.sources.kds_cdc.declarations import CapturedColumn, CapturedTable
 from kds_etl.sources.kds_cdc.formats import positions
 from kds_etl.sources.kds_cdc.formats.reader import Reader
-from kds_etl.sources.kds_cdc.normalize.raw_files import RawFile, raw_messages_sql
 from kds_etl.sources.kds_cdc.origins import origin_sql
 from kds_etl.sources.kds_cdc.settings import TenantCdcSettings
 from kds_etl.warehouse.sql import literal
@@ -35,7 +34,7 @@ def usual_origin_sql(usual: Mapping[str, str | None]) -> str:
 
 
 def changes_sql(
-    files: Sequence[RawFile],
+    raw_messages: str,
     reader: Reader,
     tables: Sequence[CapturedTable],
     rule: TenantCdcSettings,
@@ -47,8 +46,7 @@ def changes_sql(
     wide = {re.escape(name) for column in columns for name in column.upstream_names}
     body = keeping_digits(f"(?i:{'|'.join(sorted(wide))})", '"\\2"') if wide else "body"
     messages = (
-        f"(select * replace ({body} as body) from {raw_messages_sql(files)} "
-        f"where format = {literal(reader.name)} and {where})"
+        f"(select * replace ({body} as body) from {raw_messages} where format = {literal(reader.name)} and {where})"
     )
     epoch = " + ".join(f"(coalesce(committed_at, seen_at) >= timestamp '{at}')::integer" for at in rule.epochs_utc)
     epoch = positions.digits(epoch, positions.EPOCH_DIGITS) if epoch else literal("0" * positions.EPOCH_DIGITS)

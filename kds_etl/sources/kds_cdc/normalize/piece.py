@@ -76,7 +76,7 @@ class Piece:
         self._add_marks(mark_rows.unread_sql(raw_messages_sql(self._files)))
 
     def _read_changes(self, reader: Reader, careful: bool) -> None:
-        select = self._reading.changes_sql(self._files, reader, careful=careful)
+        select = self._reading.changes_sql(raw_messages_sql(self._files), reader, careful=careful)
         self._db.execute(f"create or replace table changes as {select}")
 
     def _read_tables(self, reader: Reader) -> None:

@@ -4,11 +4,9 @@ A plain change is an insert, update or delete that has the shape of those at the
 in a usual form. Nothing about it needs a reason, a mark or a warning. Its row is read by the same rules as any other's.
 """
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -19,31 +17,12 @@ from kds_etl.sources.kds_cdc.declarations import CapturedTable
 from kds_etl.sources.kds_cdc.formats import positions
 from kds_etl.sources.kds_cdc.formats.reader import Reader
 from kds_etl.sources.kds_cdc.normalize import drift, envelopes
-from kds_etl.sources.kds_cdc.normalize.raw_files import RawFile, batch_of_sql, may_be_of_sql, raw_messages_sql, some_of
+from kds_etl.sources.kds_cdc.normalize.raw_files import RawFile, batch_of_sql, may_be_of_sql, raw_messages_sql
+from kds_etl.sources.kds_cdc.normalize.raw_queries import RawQueries
 from kds_etl.sources.kds_cdc.normalize.reading import Reading, has_no_key
 from kds_etl.sources.kds_cdc.normalize.rows import RowReader
+from kds_etl.sources.kds_cdc.normalize.usual_kinds import Usual, sampled
 from kds_etl.warehouse.sql import literal, literals
-
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
-
-_SAMPLE_MESSAGES = 500
-# A table's pass scans every message, which is not worth it for a few rows among many.
-_LEAST_SHARE = 0.02
-
-
-@dataclass(frozen=True)
-class _Kind:
-    """Sampled changes that are alike."""
-
-    upstream: str
-    schema_id: int
-    is_delete: bool
-    keys: list[str]
-    log: str
-    count: int
-    example: int
-    origin: dict[str, str | None]
 
 
 @dataclass
@@ -53,82 +32,63 @@ class PlainRows:
     shapes: list[list[str]]
     sighting: drift.Sighting
     # Its typed rows, for the warning about local times.
-    select: str
+    select: Callable[[], str]
     files: list[Encoded]
 
 
 class PlainChanges:
     """Of one piece. It changes nothing that others share, so several pieces can be read at once."""
 
-    def __init__(self, reading: Reading, db: "DuckDBPyConnection", scratch: Path) -> None:
-        self._reading, self._db, self._scratch = reading, db, scratch
+    def __init__(self, reading: Reading, raw: RawQueries, scratch: Path) -> None:
+        self._reading, self._raw, self._scratch = reading, raw, scratch
+        self._db, self._files = raw.db, raw.files
 
-    def read(self, files: Sequence[RawFile]) -> tuple[list[PlainRows], list[RawFile]]:
+    def read(self) -> tuple[list[PlainRows], list[RawFile]]:
         """Also returns what is left of the files."""
         import duckdb
 
         try:
-            found = [rows for kinds in self._usual_kinds(files) if (rows := self._read_table(files, *kinds))]
-            return found, self._left(files, [file for rows in found for file in rows.files])
+            found = [rows for usual in sampled(self._reading, self._raw) if (rows := self._read_table(usual))]
+            return found, self._left([file for rows in found for file in rows.files])
         # The checking path finds the message that is to blame.
         except (duckdb.DataError, duckdb.InvalidInputException, duckdb.OutOfMemoryException, UnicodeDecodeError):
-            return [], list(files)
+            return [], list(self._files)
 
-    def _usual_kinds(self, files: Sequence[RawFile]) -> Iterator[tuple[Reader, _Kind, _Kind | None]]:
-        """For each captured table, its commonest kind of change with a whole row, and its commonest delete."""
-        sample = some_of(files, range(_SAMPLE_MESSAGES))
-        [(name,)] = self._db.execute(f"select mode(format) from {raw_messages_sql(sample)}").fetchall()
-        if not (reader := self._reading.readers.get(name)):
-            return
-        changes = self._reading.changes_sql(sample, reader)
-        origin = ", ".join(f"{part} := {part}" for part in envelopes.ORIGIN_PARTS)
-        found = self._db.execute(
-            f"""select table_name, schema_id, op = 'd', json_keys(image) as keys, {positions.log_sql("position")},
-                    count(*) as count, min(arrival) as example, first(struct_pack({origin}))
-                from ({changes}) where op in ('c', 'u', 'd') and position is not null and keys is not null
-                group by all order by count desc, example"""
-        ).fetchall()
-        by_table, counts = defaultdict[str, list[_Kind]](list), Counter[str]()
-        for kind in (_Kind(*row) for row in found):
-            if table := self._reading.captured.get(kind.upstream.lower()):
-                by_table[table.name].append(kind)
-                counts[table.name] += kind.count
-        least = _LEAST_SHARE * sum(len(file.rows) for file in sample)
-        for name, kinds in by_table.items():
-            whole = next((kind for kind in kinds if not kind.is_delete), None)
-            if whole and counts[name] >= least:
-                alike = (k for k in kinds if (k.upstream, k.schema_id) == (whole.upstream, whole.schema_id))
-                yield reader, whole, next((kind for kind in alike if kind.is_delete), None)
-
-    def _read_table(
-        self, files: Sequence[RawFile], reader: Reader, whole: _Kind, delete: _Kind | None
-    ) -> PlainRows | None:
+    def _read_table(self, usual: Usual) -> PlainRows | None:
+        files, reader, whole = self._files, usual.reader, usual.whole
         table = self._reading.captured[whole.upstream.lower()]
         fields = self._reading.schema_fields(self._db, files, reader, whole.example)
         rows: RowReader = self._reading.row_reader(table, reader, fields, {0: whole.keys})
-        of_delete = delete.keys if delete else rows.key_fields()
+        of_delete = usual.delete.keys if usual.delete else rows.key_fields()
         rows = replace(rows, shapes={0: whole.keys, 1: of_delete})
         if has_no_key(fields) or not rows.has_plain_shapes():
             return None
         narrowed = _for_log(reader, whole.log)
         if all(file.names_tables for file in files):
             narrowed = replace(narrowed, table=literal(whole.upstream))
-        changes = self._reading.changes_sql(files, narrowed, may_be_of_sql(files, whole.upstream))
         is_alike = f"""table_name = {literal(whole.upstream)} and schema_id = {whole.schema_id}
             and op in ('c', 'u', 'd') and position is not null
             and shape = if(op = 'd', hash([{literals(of_delete)}]), hash([{literals(whole.keys)}]))"""
-        select = rows.select_plain(changes, is_alike, envelopes.usual_origin_sql(whole.origin))
-        context = self._reading.context
+        # A plan that names no origin serves every tenant.
+        origin = envelopes.ORIGIN if self._raw.is_planned else envelopes.usual_origin_sql(whole.origin)
+
+        def rows_sql(messages: str) -> str:
+            changes = self._reading.changes_sql(messages, narrowed, may_be_of_sql(files, whole.upstream))
+            return rows.select_plain(changes, is_alike, origin)
+
+        context, select = self._reading.context, self._raw.select(rows_sql)
         encoded = encode(context, self._db, table.staging, select, batch_of_sql(context, files), self._scratch)
         if not encoded:
             return None
-        newest = f"select _cdc_op = 'd', max(_cdc_position) from {_rows_sql(encoded)} group by 1"
-        last = dict(self._db.execute(newest).fetchall())
+        written = f"read_parquet([{literals(str(file.path) for file in encoded)}], hive_partitioning = false)"
+        last = dict(self._db.execute(f"select _cdc_op = 'd', max(_cdc_position) from {written} group by 1").fetchall())
         shapes = [keys for is_delete, keys in ((False, whole.keys), (True, of_delete)) if is_delete in last]
         whole_rows = {f"{last[False]} 0": whole.keys} if False in last else {}
-        return PlainRows(table, whole.upstream, shapes, drift.Sighting(table, reader, whole_rows), select, encoded)
+        sighting = drift.Sighting(table, reader, whole_rows)
+        return PlainRows(table, whole.upstream, shapes, sighting, lambda: rows_sql(raw_messages_sql(files)), encoded)
 
-    def _left(self, files: Sequence[RawFile], taken: Sequence[Encoded]) -> list[RawFile]:
+    def _left(self, taken: Sequence[Encoded]) -> list[RawFile]:
+        files = self._files
         if not taken:
             return list(files)
         if sum(file.rows for file in taken) == sum(len(file.rows) for file in files):
@@ -153,10 +113,6 @@ def _arrivals_left(files: Sequence[RawFile], taken: Sequence[Encoded]) -> list[p
         is_left = pc.inverse_permutation(pc.subtract(own, first), max_index=count - 1).is_null()
         left.append(pa.arange(first, first + count).filter(is_left))
     return left
-
-
-def _rows_sql(files: Sequence[Encoded]) -> str:
-    return f"read_parquet([{literals(str(file.path) for file in files)}], hive_partitioning = false)"
 
 
 def _for_log(reader: Reader, log: str) -> Reader:

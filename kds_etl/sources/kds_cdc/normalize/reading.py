@@ -35,10 +35,8 @@ class Reading:
         ignored = self._settings.ignore_tables + self._rule.ignore_tables
         return upstream.lower() in discarded or is_ignored(upstream, ignored)
 
-    def changes_sql(
-        self, files: Sequence[RawFile], reader: Reader, where: str = "true", *, careful: bool = False
-    ) -> str:
-        return envelopes.changes_sql(files, reader, self.declared, self._rule, where, careful=careful)
+    def changes_sql(self, messages: str, reader: Reader, where: str = "true", *, careful: bool = False) -> str:
+        return envelopes.changes_sql(messages, reader, self.declared, self._rule, where, careful=careful)
 
     def row_reader(
         self, table: CapturedTable, reader: Reader, fields: Fields, shapes: Mapping[int, list[str]]

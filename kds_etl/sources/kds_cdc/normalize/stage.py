@@ -17,11 +17,13 @@ from kds_etl.sources.kds_cdc.normalize.loadable import loadable_sql
 from kds_etl.sources.kds_cdc.normalize.piece import Piece
 from kds_etl.sources.kds_cdc.normalize.plain_changes import PlainChanges, PlainRows
 from kds_etl.sources.kds_cdc.normalize.raw_files import RawFile, batch_of_sql, pieces, raw_files, some_of
+from kds_etl.sources.kds_cdc.normalize.raw_queries import RawQueries
 from kds_etl.sources.kds_cdc.normalize.reading import Reading
 from kds_etl.sources.kds_cdc.packages import ARRIVAL_BITS, set_aside
 from kds_etl.sources.kds_cdc.settings import SOURCE
 from kds_etl.threads import two_at_a_time
-from kds_etl.warehouse.local import workbench, workbench_session
+from kds_etl.warehouse.local import workbench_and_plans, workbench_session
+from kds_etl.warehouse.plans import Plans
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -29,9 +31,9 @@ if TYPE_CHECKING:
 
 def normalize_load(context: StageContext) -> StageResult:
     keys = [key for raw in context.raw_batches for key in raw.files]
-    with workbench(context.lake, values.MACROS) as db, context.lake.reading(keys) as paths:
+    with workbench_and_plans(context.lake, values.MACROS) as (db, plans), context.lake.reading(keys) as paths:
         normalizer = _Normalizer(context, db)
-        normalizer.read(list(pieces(raw_files(context.raw_batches, paths))))
+        normalizer.read(list(pieces(raw_files(context.raw_batches, paths))), plans)
         return normalizer.finish()
 
 
@@ -51,10 +53,11 @@ class _Normalizer:
         # A null reason means that the message is ignored.
         db.execute("create table unloaded (arrival bigint, reason varchar)")
 
-    def read(self, all_pieces: Sequence[list[RawFile]]) -> None:
+    def read(self, all_pieces: Sequence[list[RawFile]], plans: Plans) -> None:
         """The checking path runs alone, since it blames a message when memory runs out."""
         with self._context.lake.scratch() as scratch:
-            for plain, left in two_at_a_time(partial(self._read_plain, scratch), all_pieces):
+            read_plain = partial(self._read_plain, scratch, plans if len(all_pieces) == 1 else None)
+            for plain, left in two_at_a_time(read_plain, all_pieces):
                 for rows in plain:
                     self._writer.store(rows.table.staging, rows.files)
                     self._reading.names.saw(rows.table, rows.upstream, rows.shapes)
@@ -62,9 +65,11 @@ class _Normalizer:
                 if left:
                     self._check(left, plain)
 
-    def _read_plain(self, scratch: Path, files: Sequence[RawFile]) -> tuple[list[PlainRows], list[RawFile]]:
+    def _read_plain(
+        self, scratch: Path, plans: Plans | None, files: Sequence[RawFile]
+    ) -> tuple[list[PlainRows], list[RawFile]]:
         with closing(workbench_session(self._db)) as own:
-            return PlainChanges(self._reading, own, Path(mkdtemp(dir=scratch))).read(files)
+            return PlainChanges(self._reading, RawQueries(own, files, plans), Path(mkdtemp(dir=scratch))).read()
 
     def _check(self, files: Sequence[RawFile], plain: Sequence[PlainRows]) -> None:
         def attempt(chosen: range) -> None:
@@ -87,7 +92,7 @@ class _Normalizer:
         with piece.tables():
             piece.read()
             for typed, table in piece.typed.items():
-                others = [rows.select for rows in plain if rows.table is table]
+                others = [rows.select() for rows in plain if rows.table is table]
                 piece.warnings += drift.time_drift(self._db, table, typed, others)
             with self._writer.all_or_none():
                 self._write(piece, files)
