@@ -70,7 +70,7 @@ def warm_dbt():
 def without_reports():
     """For modules that never look at Dagster. Telling it of a run takes longer than the run."""
     with pytest.MonkeyPatch.context() as patch:
-        for method in "start", "connect", "report", "report_while_publishing":
+        for method in "start", "connect", "report":
             patch.setattr(Reporter, method, lambda *_: None)
         yield
 

@@ -22,8 +22,7 @@ class Unreported:
     # Those that have finished, oldest first.
     batches: list[Batch]
     failure: Failure | None
-    # Those that have work left.
-    waiting_stages: set[Stage]
+    has_work_left: bool
 
     @property
     def failed_stage(self) -> Stage | None:
@@ -39,7 +38,7 @@ class Unreported:
         """Also those that had nothing to do, so that an earlier failure of theirs no longer shows."""
         if self.failed_stage and self.failure and not self.failure.is_incomplete:
             return list(self.failed_stage.earlier)
-        if not self.waiting_stages:
+        if not self.has_work_left:
             return list(Stage)
         return [stage for stage in Stage if any(map(self.succeeded, (stage, *stage.later)))]
 
@@ -54,10 +53,10 @@ def unreported(workspace: Workspace, source_type: str, tenant_id: str, ran: Coll
         day = date.fromisoformat(batch.details.get(PARTITION_DATE, str(batch.business_date)))
         by_date[nearest_partition_date(workspace, day)].append(batch)
     failures = sorted(load_state(workspace.ledger, source_type, tenant_id).failures, key=lambda f: f.is_incomplete)
-    waiting, found = workspace.ledger.checkpoints.waiting(source_type, tenant_id), []
+    waiting = {item.partition.business_date for item in workspace.ledger.checkpoints.waiting(source_type, tenant_id)}
+    found = []
     for day, own in sorted(by_date.items()):
         days = {day, *(batch.business_date for batch in own)}
         failure = next((failure for failure in failures if failure.day in days), None)
-        stages = {item.stage for item in waiting if item.partition.business_date in days}
-        found.append(Unreported(Partition(source_type, tenant_id, day), own, failure, stages))
+        found.append(Unreported(Partition(source_type, tenant_id, day), own, failure, bool(waiting & days)))
     return found

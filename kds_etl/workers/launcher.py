@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from datetime import date
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 from sqlalchemy.exc import OperationalError
@@ -83,7 +83,7 @@ class Launcher:
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         with self._open:
             if not error:
-                # Freeing a large load's memory takes about as long as the last report.
+                # Freeing a large load's memory takes a while, in which the last report goes on.
                 close_idle_instances()
                 self._reporter.wait()
 
@@ -143,8 +143,7 @@ class Launcher:
         for partition in partitions:
             check_business_date(self._workspace, partition.business_date)
             self.expect_work()
-            observe = partial(self._batch_done, partition)
-            if error := run_partition(self._workspace, adapter, partition, request, observe):
+            if error := run_partition(self._workspace, adapter, partition, request, self._batch_done):
                 failed.add(partition)
                 self._fail(f"{partition.tenant_id} {partition.business_date}: {error}")
             self._reporter.report(adapter.source_type, partition.tenant_id, [partition.business_date])
@@ -172,14 +171,12 @@ class Launcher:
 
         return self._open.enter_context(closing(DagsterLink(self._registry, self._workspace)))
 
-    def _batch_done(self, partition: Partition, batch: Batch, result: StageResult) -> None:
+    def _batch_done(self, batch: Batch, result: StageResult) -> None:
         with self._telling:
             self._observe(batch, result)
         # The stages so far keep both cores busy. The last two leave gaps.
         if batch.stage == Stage.LOAD_TO_STAGING:
             self._reporter.connect()
-        if batch.stage == Stage.STAGING_TO_CURATED and sum(result.rows.values()) >= _FEW_ROWS:
-            self._reporter.report_while_publishing(partition)
         if self._is_interrupted:
             # Only the main thread gets the signal.
             raise KeyboardInterrupt

@@ -10,16 +10,14 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
-from contextlib import contextmanager
 from datetime import date
 from multiprocessing.process import BaseProcess
 from typing import TYPE_CHECKING, Any
 
 from kds_etl.errors import KdsEtlError, root_message
 from kds_etl.ledger.database import has_connected
-from kds_etl.ledger.records import Partition
 from kds_etl.pipeline.registry import Registry
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.workers.children import exit_with_parent
@@ -73,10 +71,6 @@ class Reporter:
         """With no date, whatever earlier commands have left."""
         self.start()
         self._reports.append(self._submit(_report, source_type, tenant_id, ran))
-
-    def report_while_publishing(self, partition: Partition) -> None:
-        """Leaves little for the partition's `report`, which the command must wait for."""
-        self._reports.append(self._submit(_report_while_publishing, partition))
 
     def wait(self) -> None:
         try:
@@ -140,19 +134,8 @@ def _connect() -> None:
 
 
 def _report(source_type: str, tenant_id: str, ran: list[date]) -> None:
-    with _explained():
-        _link().report(_own.workspace, source_type, tenant_id, ran, only_those=bool(ran))
-
-
-def _report_while_publishing(partition: Partition) -> None:
-    with _explained():
-        _link().report_while_publishing(_own.workspace, partition)
-
-
-@contextmanager
-def _explained() -> Iterator[None]:
     try:
-        yield
+        _link().report(_own.workspace, source_type, tenant_id, ran, only_those=bool(ran))
     except KdsEtlError:
         raise
     # Not every library's errors can pass between processes.
