@@ -26,8 +26,8 @@ LOCK_WAIT_SECONDS = 10
 _DAYS_PER_EXPORT, _FEW_DAYS = 64, 8
 _FEW_FILES, _TINY_BYTES = 10, 20_000
 _SEARCH_PATH = "warehouse.main"
-# A quarter of DuckDB's default. A checkpoint rewrites the groups that a load left part full, on one thread.
-_ROW_GROUP = 30_720
+# Half of DuckDB's default. A checkpoint rewrites the groups that a load left part full, on one thread.
+_ROW_GROUP = 61_440
 # A column with many distinct values is quicker to write without a dictionary, and compresses about as well.
 _PARQUET = "format parquet, compression zstd, compression_level 1, dictionary_size_limit 1000"
 _OUT_OF_MEMORY = re.compile("Out of Memory|failed to pin block|could not allocate block")
