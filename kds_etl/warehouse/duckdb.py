@@ -16,7 +16,7 @@ from kds_etl.lake import Lake
 from kds_etl.threads import two_at_a_time
 from kds_etl.warehouse.base import Described, Parameters, SqlError, T, Warehouse, WarehouseUnavailableError
 from kds_etl.warehouse.local import OBEY_LIMITS, attached, connect, create_file, session
-from kds_etl.warehouse.sql import Column, casts, fill, literal, literals
+from kds_etl.warehouse.sql import Column, casts, fill, literal, literals, quote
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -133,11 +133,12 @@ class DuckDbWarehouse(Warehouse):
 
     def attach_parquet(self, name: str, columns: Sequence[Column], keys: Sequence[str]) -> None:
         paths = self._attached.enter_context(self._lake.reading(keys))
-        files = f"read_parquet([{literals(map(str, paths))}], hive_partitioning = false)"
+        rows = f"read_parquet([{literals(map(str, paths))}], hive_partitioning = false)"
         # A load reads them several times, and opening a tiny file costs more than its rows.
-        are_tiny = len(paths) > _FEW_FILES and sum(path.stat().st_size for path in paths) < len(paths) * _TINY_BYTES
-        kind = "table" if are_tiny else "view"
-        self.query(f"create or replace temp {kind} {name} as select {casts(columns)} from {files}")
+        if len(paths) > _FEW_FILES and sum(path.stat().st_size for path in paths) < len(paths) * _TINY_BYTES:
+            self.temp_table(gathered := quote(f"etl_rows_of {name}"), f"from {rows}")
+            rows = gathered
+        self.query(f"create or replace temp view {name} as select {casts(columns)} from {rows}")
 
     def relations(self) -> set[str]:
         rows = self.query(

@@ -182,6 +182,10 @@ def test_attached_parquet_has_the_rows_of_exactly_the_named_files(warehouse, lak
     assert warehouse.query("select * from incoming order by id") == ROWS
     warehouse.attach_parquet("incoming", COLUMNS, keys[:1])
     assert ids(warehouse, "incoming") == "a"
+    many = [put_parquet(lake, f"{folder}/tiny{n}", ROWS[:1]) for n in range(12)]
+    for chosen in many, many[1:], keys[:1]:
+        warehouse.attach_parquet("incoming", COLUMNS, chosen)
+        assert warehouse.query("select * from incoming") == ROWS[:1] * len(chosen)
 
 
 def test_attaching_a_missing_file_fails(warehouse, folder):
