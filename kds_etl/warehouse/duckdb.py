@@ -16,7 +16,7 @@ from kds_etl.lake import Lake
 from kds_etl.threads import two_at_a_time
 from kds_etl.warehouse.base import Described, Parameters, SqlError, T, Warehouse, WarehouseUnavailableError
 from kds_etl.warehouse.local import OBEY_LIMITS, attached, connect, create_file, session
-from kds_etl.warehouse.sql import Column, casts, fill, literal, literals, quote
+from kds_etl.warehouse.sql import Column, casts, fill, literal, literals, parquet_sql, quote
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -133,7 +133,7 @@ class DuckDbWarehouse(Warehouse):
 
     def attach_parquet(self, name: str, columns: Sequence[Column], keys: Sequence[str]) -> None:
         paths = self._attached.enter_context(self._lake.reading(keys))
-        rows = f"read_parquet([{literals(map(str, paths))}], hive_partitioning = false)"
+        rows = parquet_sql(paths)
         # A load reads them several times, and opening a tiny file costs more than its rows.
         if len(paths) > _FEW_FILES and sum(path.stat().st_size for path in paths) < len(paths) * _TINY_BYTES:
             self.temp_table(gathered := quote(f"etl_rows_of {name}"), f"from {rows}")

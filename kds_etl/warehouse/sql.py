@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
 _TYPE_NAMES = {
     "int": "integer",
@@ -54,6 +55,11 @@ def literal(text: str) -> str:
 
 def literals(texts: Iterable[str]) -> str:
     return ", ".join(map(literal, texts))
+
+
+def parquet_sql(paths: Iterable[Path]) -> str:
+    """For DuckDB: the rows of local files, with no columns taken from their folders' names."""
+    return f"read_parquet([{literals(map(str, paths))}], hive_partitioning = false)"
 
 
 def names(identifiers: Iterable[str], table: str = "") -> str:

@@ -13,7 +13,7 @@ from kds_etl.sources.kds_cdc.formats import connect_schema, readers
 from kds_etl.sources.kds_cdc.normalize.envelopes import keeping_digits
 from kds_etl.sources.kds_cdc.settings import SOURCE, shared_settings
 from kds_etl.warehouse.local import workbench
-from kds_etl.warehouse.sql import literals
+from kds_etl.warehouse.sql import parquet_sql
 
 TEXT = "varchar(65535)"
 # Not a type: it stands for text that holds a number too wide for any decimal, or one whose scale varies.
@@ -50,7 +50,7 @@ def _examples(workspace: Workspace, table: str) -> Iterator[tuple[dict[str, Any]
         rows, keys = [], packs.all_keys(lake, f"raw/{SOURCE}") if search_raw else aside + waiting
         with lake.reading([key for key in keys if key.endswith(".parquet")]) as paths, workbench(lake) as db:
             body = keeping_digits(r'[^"\\]*', rf'{{"{_FRACTION}":"\2"}}')
-            files = f"read_parquet([{literals(map(str, paths))}], hive_partitioning = false)"
+            files = parquet_sql(paths)
             messages = f"(select * replace ({body} as body) from {files})"
             for reader in readers(settings).values() if paths else ():
                 columns = {"is_known": reader.is_recognised, "name": reader.table, "image": reader.image}

@@ -14,7 +14,7 @@ from kds_etl.lake.s3 import S3Lake
 from kds_etl.warehouse.base import Warehouse, WarehouseUnavailableError
 from kds_etl.warehouse.local import workbench
 from kds_etl.warehouse.redshift.names import string
-from kds_etl.warehouse.sql import Column, casts, literal, literals, no_rows
+from kds_etl.warehouse.sql import Column, casts, literal, no_rows, parquet_sql
 
 
 @dataclass
@@ -44,7 +44,7 @@ class Transfers:
     def copy_as(self, table: str, keys: Sequence[str], columns: Sequence[Column]) -> None:
         """As `copy`, from a file whose columns have been cast."""
         with self._folder() as folder, self._lake.reading(keys) as paths:
-            files = f"read_parquet([{literals(map(str, paths))}], hive_partitioning = false)"
+            files = parquet_sql(paths)
             self._write(f"select {casts(columns)} from {files}", key := f"{folder}/rows.parquet")
             self.copy(table, [key])
 
@@ -72,7 +72,7 @@ class Transfers:
             self._lake.copy(part.keys[0], key)
             return
         with self._lake.reading(part.keys) as paths:
-            self._write(f"from read_parquet([{literals(map(str, paths))}], hive_partitioning = false)", key)
+            self._write(f"from {parquet_sql(paths)}", key)
 
     def publish_empty(self, columns: Sequence[Column], key: str) -> None:
         self._write(no_rows(columns), key)

@@ -22,7 +22,7 @@ from kds_etl.sources.kds_cdc.normalize.raw_queries import RawQueries
 from kds_etl.sources.kds_cdc.normalize.reading import Reading, has_no_key
 from kds_etl.sources.kds_cdc.normalize.rows import RowReader
 from kds_etl.sources.kds_cdc.normalize.usual_kinds import Usual, sampled
-from kds_etl.warehouse.sql import literal, literals
+from kds_etl.warehouse.sql import literal, literals, parquet_sql
 
 
 @dataclass
@@ -80,7 +80,7 @@ class PlainChanges:
         encoded = encode(context, self._db, table.staging, select, batch_of_sql(context, files), self._scratch)
         if not encoded:
             return None
-        written = f"read_parquet([{literals(str(file.path) for file in encoded)}], hive_partitioning = false)"
+        written = parquet_sql(file.path for file in encoded)
         last = dict(self._db.execute(f"select _cdc_op = 'd', max(_cdc_position) from {written} group by 1").fetchall())
         shapes = [keys for is_delete, keys in ((False, whole.keys), (True, of_delete)) if is_delete in last]
         whole_rows = {f"{last[False]} 0": whole.keys} if False in last else {}

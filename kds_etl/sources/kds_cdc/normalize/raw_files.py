@@ -12,7 +12,7 @@ from kds_etl.pipeline.normalized import BatchOf
 from kds_etl.sources.kds_cdc import limits
 from kds_etl.sources.kds_cdc.messages import TABLE
 from kds_etl.sources.kds_cdc.packages import ARRIVAL_BITS
-from kds_etl.warehouse.sql import literal, literals
+from kds_etl.warehouse.sql import literal, literals, parquet_sql
 
 # Parsed messages are large, so only about this many are held at a time. Fewer would leave a thread idle.
 _MESSAGES_AT_ONCE, _BYTES_AT_ONCE = 500_000, 256 * limits.MEBIBYTE
@@ -87,7 +87,7 @@ def raw_messages_sql(files: Sequence[RawFile]) -> str:
     only = f"and arrival in (select arrival from {files[0].only})" if files[0].only else ""
     return f"""(
         select *, {of_file([file.first_arrival for file in files])} + file_row_number as arrival
-        from read_parquet([{literals(str(file.path) for file in files)}], hive_partitioning = false)
+        from {parquet_sql(file.path for file in files)}
         where {"true" if all(file.is_whole for file in files) else bounds} {only})"""
 
 

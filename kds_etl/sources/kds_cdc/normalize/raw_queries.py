@@ -14,7 +14,7 @@ from kds_etl.warehouse.plans import Plans, given_rows_sql
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-# Beyond these, handing over the messages costs more than planning does.
+# Each message passes through Python and JSON, which only a small batch can afford.
 _FEW_MESSAGES, _FEW_BYTES, _FEW_FILES = 300, 300_000, 20
 _COLUMNS = dict.fromkeys(("body", "format", "carrier", "sequence", TABLE), "varchar")
 _COLUMNS |= {"line": "bigint", "received_at": "timestamp"}
