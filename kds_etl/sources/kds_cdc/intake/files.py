@@ -8,7 +8,7 @@ import shutil
 import zlib
 from array import array
 from collections.abc import Iterator
-from io import BytesIO
+from io import BufferedReader, BytesIO
 from itertools import accumulate
 from pathlib import Path
 from typing import cast
@@ -18,7 +18,7 @@ import pyarrow as pa
 from kds_etl.sources.kds_cdc import limits
 from kds_etl.sources.kds_cdc.intake.wrappers import UnreadableError
 
-_CHUNK_LINES = 8192
+_CHUNK_LINES, _SCAN_BYTES = 4096, 131_072
 # For fewer messages than this may hold, setting up Arrow's columns costs more than reading them.
 _TINY_BYTES = 16_384
 _SPACE = re.compile(r"\s*")
@@ -56,16 +56,19 @@ def split_messages(path: Path, scratch: Path) -> Iterator[pa.ChunkedArray | Path
         if path.stat().st_size <= limits.MESSAGE_BYTES:
             content = file.read().removeprefix(codecs.BOM_UTF8)
             content = content if b"\n" in content else content.replace(b"\r", b"\n")
-            yield _documents(content) or _lines(content)
+            yield _documents(content) or _lines(pa.py_buffer(content))
             return
-        # Small blocks stay in the processor's cache.
-        while content := file.read(limits.MESSAGE_BYTES // 8):
-            start = file.tell() - len(content)
-            if end := content.rfind(b"\n") + 1:
-                file.seek(start + end)
-                yield _lines(content, is_cut=end < len(content))
-            elif len(content := content + file.readline(limits.MESSAGE_BYTES)) <= limits.MESSAGE_BYTES:
-                yield _lines(content)
+        # Arrow uses its memory again. Python's goes back to the system, and each page of it then costs a fault.
+        while size := file.readinto(block := pa.allocate_buffer(limits.MESSAGE_BYTES // 4)):
+            start, lines = file.tell() - size, _lines(block[:size])
+            if len(lines) > 1:
+                # The last may be cut short.
+                file.seek(start + size - len(lines[-1].as_buffer()))
+                yield lines[:-1]
+                continue
+            file.seek(start)
+            if len(line := file.readline(limits.MESSAGE_BYTES + 1)) <= limits.MESSAGE_BYTES:
+                yield _lines(pa.py_buffer(line))
             else:
                 file.seek(_spill(path, start, scratch / "line"))
                 yield scratch / "line"
@@ -86,11 +89,10 @@ def _as_utf8(path: Path, scratch: Path) -> Path:
     return scratch / "utf8"
 
 
-def _lines(content: bytes, *, is_cut: bool = False) -> pa.ChunkedArray:
-    """Each with its line ending, which JSON takes for space. A last line that is cut short is left out."""
-    offsets = array("i", accumulate(map(len, BytesIO(content)), initial=0))
-    count = len(offsets) - (2 if is_cut else 1)
-    lines = pa.Array.from_buffers(pa.binary(), count, [None, pa.py_buffer(offsets), pa.py_buffer(content)])
+def _lines(content: pa.Buffer) -> pa.ChunkedArray:
+    """Each with its line ending, which JSON takes for space."""
+    offsets = array("i", accumulate(map(len, BufferedReader(pa.BufferReader(content), _SCAN_BYTES)), initial=0))
+    lines = pa.Array.from_buffers(pa.binary(), len(offsets) - 1, [None, pa.py_buffer(offsets), content])
     # DuckDB gives each chunk to one thread.
     return pa.chunked_array([lines[n : n + _CHUNK_LINES] for n in range(0, len(lines), _CHUNK_LINES)], pa.binary())
 

@@ -292,7 +292,9 @@ def _in_arrival_order(parts: list[tuple[pa.Table, Route]]) -> pa.Table:
     for (_, format_name), (table, routes) in grouped.items():
         indexes = pa.concat_arrays([route.indexes for route in routes])
         names = pa.concat_arrays([pa.repeat(pa.scalar(r.address.table, pa.string()), len(r.indexes)) for r in routes])
-        taken = _take(table, indexes).append_column(messages.TABLE, names.take(pc.sort_indices(indexes)))
+        taken = table.append_column(messages.TABLE, pc.scatter(names, indexes, max_index=len(table) - 1))
+        if len(indexes) < len(table):
+            taken = taken.filter(taken[messages.TABLE].is_valid())
         position = messages.SCHEMA.get_field_index("format")
         tables.append(taken.set_column(position, "format", pa.repeat(format_name, len(taken))))
     joined = pa.concat_tables(tables)
