@@ -48,6 +48,9 @@ def collect_seldom() -> None:
 
 
 def warm_up(root: Path) -> None:
+    import pyarrow.compute
+    import pyarrow.parquet  # noqa: F401
+
     workspace = REGISTRY.open(root)
     workspace.project()
     delta.warm_up()

@@ -94,7 +94,7 @@ def test_a_wrong_call_exits_2_and_says_why(site, arguments, message):
     [
         (["--help"], {"dagster", "duckdb", "pyarrow", "sqlalchemy"}),
         (["query", "--tenant", "acme", "select 1"], {"dagster", "dbt", "boto3", "alembic"}),
-        (["status"], {"dagster", "dbt", "boto3", "alembic", "requests"}),
+        (["status"], {"dagster", "dbt", "boto3", "alembic", "requests", "pyarrow"}),
         (["run", "kds_cdc", "--reset", "--tenant", "acme"], {"dagster_dbt", "dbt", "boto3"}),
     ],
 )

@@ -1,4 +1,8 @@
-"""The kds_cdc adapter."""
+"""The kds_cdc adapter. What needs Arrow is imported when it is called, so that commands start quickly."""
+
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any
 
 from kds_etl.identity import IngestionMode, SourceType, Stage
 from kds_etl.pipeline.adapter import Adapter, SourceDescriptor, StageContext, StageResult
@@ -8,17 +12,11 @@ from kds_etl.pipeline.raw import take_arrivals
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.settings.loading import SourceSections
 from kds_etl.settings.models import Tenant
-from kds_etl.sources.kds_cdc import messages
 from kds_etl.sources.kds_cdc.declarations import META_KEYS
 from kds_etl.sources.kds_cdc.intake.drain_queue import backlog, intake, replay_intake
 from kds_etl.sources.kds_cdc.late_stations import late_stations
-from kds_etl.sources.kds_cdc.normalize.stage import normalize_load
-from kds_etl.sources.kds_cdc.packages import preview
 from kds_etl.sources.kds_cdc.problems import forget_silent, problems
-from kds_etl.sources.kds_cdc.read_texts import read_texts
 from kds_etl.sources.kds_cdc.settings import SOURCE, CdcSettings, TenantCdcSettings, shared_settings, tenant_settings
-from kds_etl.sources.kds_cdc.staging.stage import load_to_staging
-from kds_etl.sources.kds_cdc.trace import trace
 from kds_etl.sources.kds_cdc.verify.audit import audit_of
 
 # Raise this when a release reads the same raw bytes differently, so that tenants are reprocessed.
@@ -29,7 +27,13 @@ _ENVELOPE_WORDS = (
 )
 
 
+def _deferred(module: str, function: str) -> Callable[..., Any]:
+    return lambda *arguments: getattr(import_module(f"{__package__}.{module}"), function)(*arguments)
+
+
 def extract_raw(context: StageContext) -> StageResult:
+    from kds_etl.sources.kds_cdc import messages
+
     result = take_arrivals(context)
     result.counts[context.batch.batch_id].received = messages.count(context.lake, result.raw_files)
     return result
@@ -48,8 +52,8 @@ KDS_CDC = Adapter(
     sections=SourceSections(SOURCE, tenant=TenantCdcSettings, shared=CdcSettings),
     stages={
         Stage.EXTRACT_RAW: extract_raw,
-        Stage.NORMALIZE_LOAD: normalize_load,
-        Stage.LOAD_TO_STAGING: load_to_staging,
+        Stage.NORMALIZE_LOAD: _deferred("normalize.stage", "normalize_load"),
+        Stage.LOAD_TO_STAGING: _deferred("staging.stage", "load_to_staging"),
         Stage.STAGING_TO_CURATED: staging_to_curated,
         Stage.CURATED_TO_S3: curated_to_s3,
     },
@@ -65,8 +69,8 @@ KDS_CDC = Adapter(
     alerts=late_stations,
     problems=problems,
     forget_silent=forget_silent,
-    preview=preview,
-    trace=trace,
-    read_texts=read_texts,
+    preview=_deferred("packages", "preview"),
+    trace=_deferred("trace", "trace"),
+    read_texts=_deferred("read_texts", "read_texts"),
     vocabulary=lambda workspace: [*_ENVELOPE_WORDS, str(shared_settings(workspace.settings).model_dump())],
 )

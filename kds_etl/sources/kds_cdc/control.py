@@ -6,7 +6,6 @@ import orjson
 
 from kds_etl.lake import Lake
 from kds_etl.ledger.records import utc_now
-from kds_etl.sources.kds_cdc import messages
 from kds_etl.sources.kds_cdc.marks import Kind
 
 # Formats of raw messages. Intake recognises neither on the queue.
@@ -24,6 +23,8 @@ def send_snapshot_marks(lake: Lake, tenant_id: str, sources: list[dict[str, obje
 
 
 def _send(lake: Lake, tenant_id: str, format_name: str, bodies: list[dict[str, object]], at: datetime) -> None:
+    from kds_etl.sources.kds_cdc import messages
+
     shared = {"format": format_name, "origin": "kds-etl", "line": 0, "received_at": at}
     table = messages.from_rows([shared | {"body": orjson.dumps(body)} for body in bodies])
     messages.deliver(lake, tenant_id, table, utc_now())

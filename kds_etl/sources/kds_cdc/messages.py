@@ -18,6 +18,8 @@ from kds_etl.sources.kds_cdc.settings import SOURCE
 _GROUP_MESSAGES, _GROUP_BYTES = 16_384, 12 * limits.MEBIBYTE
 # Work is taken in pieces by its size, in which a long message counts as several of this length.
 _USUAL_BYTES = 1024
+# Only a backlog gives larger files. LZ4 makes them two thirds larger than zstd does, and is twice as quick to read.
+_BACKLOG_BYTES = 16 * limits.MEBIBYTE
 
 SCHEMA = pa.schema(
     [
@@ -62,7 +64,7 @@ def write(messages: pa.Table, path: Path) -> str:
     pq.write_table(
         messages.select([*SCHEMA.names, TABLE] if TABLE in messages.column_names else SCHEMA.names),
         path,
-        compression="zstd",
+        compression="lz4" if messages["body"].nbytes > _BACKLOG_BYTES else "zstd",
         use_dictionary=["format", "origin", "carrier", "sequence", "received_at", TABLE],
         write_statistics=["format", TABLE],
         column_encoding={"line": "DELTA_BINARY_PACKED", "body": "DELTA_LENGTH_BYTE_ARRAY"},

@@ -6,17 +6,19 @@ from collections.abc import Callable, Generator
 from contextlib import ExitStack, closing, suppress
 from datetime import UTC, datetime
 from functools import cache
+from typing import TYPE_CHECKING
 
 from kds_etl.ledger.locks import LockTakenError
 from kds_etl.ledger.records import FailedPackage, utc_now
 from kds_etl.pipeline.adapter import Backlog, IntakeReport, IntakeRequest
 from kds_etl.pipeline.workspace import Workspace
-from kds_etl.sources.kds_cdc import messages
 from kds_etl.sources.kds_cdc.intake.folder_queue import FolderQueue
 from kds_etl.sources.kds_cdc.intake.snapshot_marks import report_drain
-from kds_etl.sources.kds_cdc.intake.sorter import Sorter
 from kds_etl.sources.kds_cdc.settings import SOURCE, shared_settings
 from kds_etl.warehouse.local import workbench
+
+if TYPE_CHECKING:
+    from kds_etl.sources.kds_cdc.intake.sorter import Sorter
 
 _POLL_SECONDS = 0.05
 
@@ -27,10 +29,14 @@ def intake(workspace: Workspace, request: IntakeRequest) -> IntakeReport:
     with ExitStack() as stack:
         # Opened only if something arrives, since most sensor ticks find nothing.
         db = cache(lambda: stack.enter_context(workbench(workspace.lake)))
+
+        def new_sorter(at: datetime) -> "Sorter":
+            from kds_etl.sources.kds_cdc.intake.sorter import Sorter
+
+            return Sorter(workspace, db(), report, at)
+
         take = _take_from_sqs if shared_settings(workspace.settings).is_sqs else _take_from_folder
-        steps = stack.enter_context(
-            closing(take(workspace, request, report, lambda at: Sorter(workspace, db(), report, at)))
-        )
+        steps = stack.enter_context(closing(take(workspace, request, report, new_sorter)))
         for _ in steps:
             request.progress(report)
             if time.monotonic() > deadline:
@@ -50,7 +56,7 @@ def _is_drained(workspace: Workspace, since: float) -> bool:
 
 
 def _take_from_folder(
-    workspace: Workspace, request: IntakeRequest, report: IntakeReport, new_sorter: Callable[[datetime], Sorter]
+    workspace: Workspace, request: IntakeRequest, report: IntakeReport, new_sorter: Callable[[datetime], "Sorter"]
 ) -> Generator[None, None, None]:
     queue = FolderQueue(workspace.root / shared_settings(workspace.settings).queue)
     queue.errors = report.errors
@@ -69,7 +75,7 @@ def _take_from_folder(
 
 
 def _take_from_sqs(
-    workspace: Workspace, request: IntakeRequest, report: IntakeReport, new_sorter: Callable[[datetime], Sorter]
+    workspace: Workspace, request: IntakeRequest, report: IntakeReport, new_sorter: Callable[[datetime], "Sorter"]
 ) -> Generator[None, None, None]:
     """No lock is needed: SQS gives each message to one worker at a time."""
     from kds_etl.sources.kds_cdc.intake.sqs_queue import SqsQueue, explained, sqs_client
@@ -87,6 +93,9 @@ def _take_from_sqs(
 
 
 def replay_intake(workspace: Workspace, package: FailedPackage) -> set[str]:
+    from kds_etl.sources.kds_cdc import messages
+    from kds_etl.sources.kds_cdc.intake.sorter import Sorter
+
     with workbench(workspace.lake) as db:
         sorter = Sorter(workspace, db, IntakeReport(), utc_now())
         if carried := package.details.get("file"):
