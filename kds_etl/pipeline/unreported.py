@@ -22,7 +22,8 @@ class Unreported:
     # Those that have finished, oldest first.
     batches: list[Batch]
     failure: Failure | None
-    has_work_left: bool
+    # Those that have work left.
+    waiting_stages: set[Stage]
 
     @property
     def failed_stage(self) -> Stage | None:
@@ -38,7 +39,7 @@ class Unreported:
         """Also those that had nothing to do, so that an earlier failure of theirs no longer shows."""
         if self.failed_stage and self.failure and not self.failure.is_incomplete:
             return list(self.failed_stage.earlier)
-        if not self.has_work_left:
+        if not self.waiting_stages:
             return list(Stage)
         return [stage for stage in Stage if any(map(self.succeeded, (stage, *stage.later)))]
 
@@ -53,10 +54,10 @@ def unreported(workspace: Workspace, source_type: str, tenant_id: str, ran: Coll
         day = date.fromisoformat(batch.details.get(PARTITION_DATE, str(batch.business_date)))
         by_date[nearest_partition_date(workspace, day)].append(batch)
     failures = sorted(load_state(workspace.ledger, source_type, tenant_id).failures, key=lambda f: f.is_incomplete)
-    waiting = {item.partition.business_date for item in workspace.ledger.checkpoints.waiting(source_type, tenant_id)}
-    found = []
+    waiting, found = workspace.ledger.checkpoints.waiting(source_type, tenant_id), []
     for day, own in sorted(by_date.items()):
         days = {day, *(batch.business_date for batch in own)}
         failure = next((failure for failure in failures if failure.day in days), None)
-        found.append(Unreported(Partition(source_type, tenant_id, day), own, failure, bool(waiting & days)))
+        stages = {item.stage for item in waiting if item.partition.business_date in days}
+        found.append(Unreported(Partition(source_type, tenant_id, day), own, failure, stages))
     return found

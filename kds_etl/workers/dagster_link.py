@@ -1,15 +1,16 @@
 """The CLI's side of Dagster: reports, dbt's builds and tidying. Importing this module imports Dagster."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from datetime import date
 
 import dagster as dg
 
 from kds_etl.identity import Trigger
+from kds_etl.ledger.records import Partition
 from kds_etl.orchestration.instance import open_instance
 from kds_etl.orchestration.liveness import fail_abandoned_runs
 from kds_etl.orchestration.partitions import TENANT_TAG, run_tags, sync_tenants
-from kds_etl.orchestration.reports import QUIET, REPOSITORY_TAG, report
+from kds_etl.orchestration.reports import QUIET, REPOSITORY_TAG, report, report_while_publishing
 from kds_etl.pipeline.ordinary.last_build import DBT
 from kds_etl.pipeline.registry import Registry
 from kds_etl.pipeline.workspace import Workspace
@@ -27,6 +28,11 @@ class DagsterLink:
         self, workspace: Workspace, source_type: str, tenant_id: str, ran: Collection[date], *, only_those: bool = False
     ) -> None:
         report(self.instance, workspace, source_type, tenant_id, ran, only_those=only_those)
+
+    def report_while_publishing(
+        self, workspace: Workspace, partition: Partition, published: Callable[[], Collection[str]]
+    ) -> None:
+        report_while_publishing(self.instance, workspace, partition, published)
 
     def build_models(
         self, workspace: Workspace, tenant_id: str, requested_by: str, refreshed: Sequence[str] = ()

@@ -143,11 +143,28 @@ class Launcher:
         for partition in partitions:
             check_business_date(self._workspace, partition.business_date)
             self.expect_work()
-            if error := run_partition(self._workspace, adapter, partition, request, self._batch_done):
+            if error := self._run(adapter, partition, request):
                 failed.add(partition)
                 self._fail(f"{partition.tenant_id} {partition.business_date}: {error}")
             self._reporter.report(adapter.source_type, partition.tenant_id, [partition.business_date])
         return failed
+
+    def _run(self, adapter: Adapter, partition: Partition, request: RunRequest) -> str | None:
+        """The report of a large load begins while it is published, unless other tenants run beside it."""
+        published: list[str] = []
+        may_begin_report = threading.current_thread() is threading.main_thread()
+
+        def observe(batch: Batch, result: StageResult) -> None:
+            nonlocal may_begin_report
+            self._batch_done(batch, result)
+            if batch.stage == Stage.CURATED_TO_S3:
+                published.append(batch.batch_id)
+            if may_begin_report and batch.stage == Stage.STAGING_TO_CURATED and sum(result.rows.values()) >= _FEW_ROWS:
+                may_begin_report = False
+                early_report.enter_context(self._reporter.publishing(partition, published))
+
+        with ExitStack() as early_report:
+            return run_partition(self._workspace, adapter, partition, request, observe)
 
     def build_models(self, tenant_ids: Collection[str] | None = None) -> dict[str, str | None]:
         """Has dbt build for each tenant that is due. Gives those that it built for, or why they must wait."""

@@ -10,14 +10,18 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import contextmanager
 from datetime import date
+from functools import cache
+from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from typing import TYPE_CHECKING, Any
 
 from kds_etl.errors import KdsEtlError, root_message
 from kds_etl.ledger.database import has_connected
+from kds_etl.ledger.records import Partition
 from kds_etl.pipeline.registry import Registry
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.workers.children import exit_with_parent
@@ -28,7 +32,7 @@ if TYPE_CHECKING:
 # The stages come first. With less than this half share, many tenants' reports would pile up and end on one core.
 _NICENESS = 3
 _LEFT = "The rows are loaded, and the next command reports them."
-# The registry, workspace and link of the thread or process that reports.
+# What the thread or process that reports has: see `_adopt`.
 _own = threading.local()
 
 
@@ -40,10 +44,10 @@ class Reporter:
         self._reports: list[Future[None]] = []
         self._side: Executor
         self._children: list[BaseProcess] = []
+        self._receiving, self._published = multiprocessing.Pipe(duplex=False)
+        own = (registry, workspace, self._receiving)
         if _can_fork():
-            self._side = ProcessPoolExecutor(
-                1, multiprocessing.get_context("fork"), _start_child, (registry, workspace)
-            )
+            self._side = ProcessPoolExecutor(1, multiprocessing.get_context("fork"), _start_child, own)
             # The first task is what forks. The child keeps the mask, which leaves Ctrl-C to its parent.
             mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
             try:
@@ -52,7 +56,7 @@ class Reporter:
                 signal.pthread_sigmask(signal.SIG_SETMASK, mask)
             self._children = multiprocessing.active_children()
         else:
-            self._side = ThreadPoolExecutor(1, initializer=_adopt, initargs=(registry, workspace))
+            self._side = ThreadPoolExecutor(1, initializer=_adopt, initargs=own)
 
     def start(self) -> None:
         """Imports Dagster."""
@@ -72,6 +76,18 @@ class Reporter:
         self.start()
         self._reports.append(self._submit(_report, source_type, tenant_id, ran))
 
+    @contextmanager
+    def publishing(self, partition: Partition, batch_ids: list[str]) -> Iterator[None]:
+        """Begins a report while the block runs the last stage, and adds its batches to `batch_ids`. One at a time.
+
+        That leaves little for the partition's `report`, which the command must wait for.
+        """
+        self._reports.append(self._submit(_report_while_publishing, partition))
+        try:
+            yield
+        finally:
+            self._published.send(batch_ids)
+
     def wait(self) -> None:
         try:
             for report in self._reports:
@@ -87,6 +103,8 @@ class Reporter:
             if self._is_started:
                 self._submit(_disconnect)
             self._side.shutdown()
+            self._receiving.close()
+            self._published.close()
         except KeyboardInterrupt:
             # Python would wait for it at exit, without having told it to stop.
             for child in self._children:
@@ -109,13 +127,13 @@ def _can_fork() -> bool:
     return sys.platform == "linux" and is_alone and not has_connected()
 
 
-def _adopt(registry: Registry, workspace: Workspace) -> None:
-    _own.registry, _own.workspace, _own.link = registry, workspace, None
+def _adopt(registry: Registry, workspace: Workspace, published: Connection) -> None:
+    _own.registry, _own.workspace, _own.published, _own.link = registry, workspace, published, None
 
 
-def _start_child(registry: Registry, workspace: Workspace) -> None:
+def _start_child(registry: Registry, workspace: Workspace, published: Connection) -> None:
     exit_with_parent()
-    _adopt(registry, workspace)
+    _adopt(registry, workspace, published)
 
 
 def _link() -> "DagsterLink":
@@ -134,8 +152,24 @@ def _connect() -> None:
 
 
 def _report(source_type: str, tenant_id: str, ran: list[date]) -> None:
-    try:
+    with _explained():
         _link().report(_own.workspace, source_type, tenant_id, ran, only_those=bool(ran))
+
+
+def _report_while_publishing(partition: Partition) -> None:
+    published = cache(_own.published.recv)
+    try:
+        with _explained():
+            _link().report_while_publishing(_own.workspace, partition, published)
+    finally:
+        # Or the next run would be given this one's.
+        published()
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
     except KdsEtlError:
         raise
     # Not every library's errors can pass between processes.

@@ -3,15 +3,20 @@
 import sqlite3
 import subprocess
 import sys
+import threading
 
 import dagster as dg
 import pytest
 
 from kds_etl.errors import UsageError
+from kds_etl.identity import Stage
+from kds_etl.orchestration import reports
 from kds_etl.orchestration.instance import open_instance
-from kds_etl.orchestration.partitions import partitions_definition
+from kds_etl.orchestration.partitions import STAGES_TAG, partitions_definition
+from kds_etl.pipeline.published_table import PublishedTable
 from kds_etl.pipeline.recovery.planning import pending_partitions
-from kds_etl.workers import processes
+from kds_etl.pipeline.runner import PartitionRun
+from kds_etl.workers import launcher, processes
 from tests.support.changes import ticket
 from tests.support.site import COMMAND, tenant
 
@@ -123,3 +128,86 @@ def test_the_rows_load_though_the_process_that_reports_is_killed_and_the_next_ru
     subprocess.run([COMMAND, "run", "kds_cdc"], cwd=site.root, check=True)
     with open_instance(site.workspace) as instance:
         assert [run.is_success for run in instance.get_runs()] == [True]
+
+
+@pytest.fixture
+def report_begins_before_publishing(monkeypatch):
+    """Every load counts as large, and its last stage waits until Dagster has been told of the others."""
+    begun, events, run_stage = threading.Event(), reports._events, PartitionRun._run
+
+    def telling(workspace, work, stages):
+        yield from events(workspace, work, stages)
+        begun.set()
+
+    def waiting(run, stage):
+        assert stage != Stage.CURATED_TO_S3 or begun.wait(120)
+        return run_stage(run, stage)
+
+    monkeypatch.setattr(launcher, "_FEW_ROWS", 1)
+    monkeypatch.setattr(reports, "_events", telling)
+    monkeypatch.setattr(PartitionRun, "_run", waiting)
+
+
+@pytest.mark.usefixtures("report_begins_before_publishing")
+def test_a_report_that_begins_while_a_load_is_published_is_one_whole_run(new_site):
+    site = new_site(tenant())
+    site.send([ticket("c", 1, 1)])
+    site.cli("run", "kds_cdc")
+    with open_instance(site.workspace) as instance:
+        [run] = instance.get_runs()
+        [record] = instance.fetch_materializations(dg.AssetKey(["published", "kds_cdc"]), limit=9).records
+    assert (run.is_success, STAGES_TAG in run.tags) == (True, False)
+    assert record.asset_materialization.metadata["rows_written"].value == 2
+    assert {batch.run_id for batch in site.workspace.ledger.batches("acme")} == {run.run_id}
+
+
+@pytest.mark.usefixtures("report_begins_before_publishing")
+def test_a_report_that_has_begun_does_not_hide_a_failure_to_publish(new_site):
+    site, published = new_site(tenant()), dg.AssetKey(["published", "kds_cdc"])
+    partitions = partitions_definition("kds_cdc", site.workspace.settings.first_business_date)
+    site.send([ticket("c", 1, 1)])
+    site.intake()
+    (site.root / "data/lake/curated").touch()
+    site.cli("run", "kds_cdc", status=1)
+    with open_instance(site.workspace) as instance:
+        failed, begun = instance.get_runs()
+        [key] = instance.get_materialized_partitions(dg.AssetKey(["curated", "kds_tickets"]))
+        assert instance.get_status_by_partition(published, [key], partitions)[key].value == "FAILED"
+        assert instance.fetch_materializations(published, limit=9).records == []
+    assert (failed.is_failure, begun.tags[STAGES_TAG].split()) == (True, list(Stage.CURATED_TO_S3.earlier))
+    assert [batch.run_id for batch in site.workspace.ledger.batches("acme")] == [*[begun.run_id] * 4, failed.run_id]
+
+
+@pytest.mark.usefixtures("report_begins_before_publishing")
+def test_a_report_that_has_begun_takes_no_credit_for_another_commands_work(new_site, monkeypatch):
+    site, run_partition = new_site(tenant()), launcher.run_partition
+
+    def followed_by_a_worker(workspace, adapter, partition, *rest):
+        error = run_partition(workspace, adapter, partition, *rest)
+        site.send([ticket("c", 2, 2), ticket("c", 3, 3)])
+        site.intake()
+        processes.load(site.root, partition)
+        return error
+
+    monkeypatch.setattr(launcher, "run_partition", followed_by_a_worker)
+    site.send([ticket("c", 1, 1)])
+    site.cli("run", "kds_cdc")
+    with open_instance(site.workspace) as instance:
+        later, own = instance.get_runs()
+    assert [batch.run_id for batch in site.workspace.ledger.batches("acme")] == [own.run_id] * 5 + [later.run_id] * 5
+
+
+@pytest.mark.usefixtures("report_begins_before_publishing")
+def test_a_report_that_has_begun_ends_when_publishing_is_interrupted(new_site, monkeypatch):
+    site = new_site(tenant())
+
+    def interrupt(*_, **__):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(PublishedTable, "write_all", interrupt)
+    site.send([ticket("c", 1, 1)])
+    site.cli("run", "kds_cdc", status=1)
+    with open_instance(site.workspace) as instance:
+        [run] = instance.get_runs()
+        assert instance.fetch_materializations(dg.AssetKey(["published", "kds_cdc"]), limit=9).records == []
+    assert (run.is_finished, run.tags[STAGES_TAG].split()) == (True, list(Stage.CURATED_TO_S3.earlier))
