@@ -45,7 +45,6 @@ class Encoded:
 def encode(
     context: StageContext, db: "DuckDBPyConnection", table: StagingTable, select: str, batch: BatchOf, scratch: Path
 ) -> list[Encoded]:
-    """It changes nothing outside `scratch`, so threads with connections of their own can do it at once."""
     import pyarrow.parquet as pq
 
     partition, is_one = context.partition, len(batch.ids) == 1

@@ -26,20 +26,20 @@ def endless_statements(self):
     while True:
         self._db.execute("select sum(hash(n)) from range(100_000_000) as numbers(n)").fetchall()
 
-def two_pieces_at_once():
-    from kds_etl.sources.kds_cdc.normalize import stage
+def two_days_at_once():
+    from kds_etl.threads import two_at_a_time
+    from kds_etl.warehouse.duckdb import DuckDbWarehouse
 
-    stage.pieces, pressed = lambda files: [list(files)] * 2, threading.Event()
-
-    def busy(self):
-        if not pressed.is_set():
-            pressed.set()
-            press(0.3, 0.6)
+    def busy(connection):
         until = time.monotonic() + 1.5
         while time.monotonic() < until:
-            self._db.execute("select sum(hash(n)) from range(10_000_000) as numbers(n)").fetchall()
+            connection.execute("select sum(hash(n)) from range(10_000_000) as numbers(n)").fetchall()
 
-    PlainChanges.read = busy
+    def copy_days(self, *_):
+        press(0.3, 0.6)
+        two_at_a_time(busy, [self._instance.cursor(), self._instance.cursor()])
+
+    DuckDbWarehouse._copy_days = copy_days
 
 def wait_for_ever(self, wait=reporter.Reporter.wait):
     press(0.5, 1)
@@ -54,7 +54,7 @@ TWICE_IN_A_REPORT = "reporter._link, reporter.Reporter.wait = lambda: time.sleep
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Elsewhere a thread reports")
-@pytest.mark.parametrize("patch", [IN_A_STATEMENT, "two_pieces_at_once()", TWICE_IN_A_REPORT])
+@pytest.mark.parametrize("patch", [IN_A_STATEMENT, "two_days_at_once()", TWICE_IN_A_REPORT])
 def test_it_is_aborted_and_nothing_is_lost(new_site, patch):
     site = new_site(tenant())
     site.send([ticket("c", 1, 1)])

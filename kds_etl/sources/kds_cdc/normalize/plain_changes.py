@@ -1,11 +1,12 @@
 """Reads the plain changes of some raw files in one pass for each table, and leaves the rest to the checking path.
 
-A plain change is an insert, update or delete that has the shape of those at the start of the files, with every value
+A plain change is an insert, update or delete that has the shape of those in a sample of the files, with every value
 in a usual form. Nothing about it needs a reason, a mark or a warning. Its row is read by the same rules as any other's.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 from pathlib import Path
 
 import pyarrow as pa
@@ -22,6 +23,7 @@ from kds_etl.sources.kds_cdc.normalize.raw_queries import RawQueries
 from kds_etl.sources.kds_cdc.normalize.reading import Reading, has_no_key
 from kds_etl.sources.kds_cdc.normalize.rows import RowReader
 from kds_etl.sources.kds_cdc.normalize.usual_kinds import Usual, sampled
+from kds_etl.sources.kds_cdc.packages import ARRIVAL_BITS
 from kds_etl.warehouse.sql import literal, literals, parquet_sql
 
 
@@ -37,8 +39,6 @@ class PlainRows:
 
 
 class PlainChanges:
-    """Of one piece. It changes nothing that others share, so several pieces can be read at once."""
-
     def __init__(self, reading: Reading, raw: RawQueries, scratch: Path) -> None:
         self._reading, self._raw, self._scratch = reading, raw, scratch
         self._db, self._files = raw.db, raw.files
@@ -107,11 +107,13 @@ def _arrivals_left(files: Sequence[RawFile], taken: Sequence[Encoded]) -> list[p
     """For each file, in order. An anti join of them all takes five times as long."""
     read = (pq.ParquetFile(file.path).read(["_cdc_arrival"]) for file in taken)
     done, left = pa.concat_tables(read)[0].combine_chunks(), []
-    for file in files:
-        first, count = file.first_arrival + file.rows.start, len(file.rows)
-        own = done.filter(pc.and_(pc.greater_equal(done, first), pc.less(done, first + count)))
-        is_left = pc.inverse_permutation(pc.subtract(own, first), max_index=count - 1).is_null()
-        left.append(pa.arange(first, first + count).filter(is_left))
+    # A raw batch's arrivals are consecutive numbers.
+    for _, group in groupby(files, lambda file: file.first_arrival >> ARRIVAL_BITS):
+        spans = [range(file.first_arrival + file.rows.start, file.first_arrival + file.rows.stop) for file in group]
+        first, end = spans[0].start, spans[-1].stop
+        own = done.filter(pc.and_(pc.greater_equal(done, first), pc.less(done, end)))
+        is_left = pc.inverse_permutation(pc.subtract(own, first), max_index=end - first - 1).is_null()
+        left += [pa.arange(s.start, s.stop).filter(is_left[s.start - first : s.stop - first]) for s in spans]
     return left
 
 

@@ -1,6 +1,6 @@
 """Raw's files, and the pieces of them that are read at once."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -49,14 +49,24 @@ def raw_files(batches: Sequence[RawBatch], paths: Sequence[Path]) -> Iterator[Ra
             arrival += metadata.num_rows
 
 
-def pieces(files: Iterator[RawFile]) -> Iterator[list[RawFile]]:
-    piece: list[RawFile] = []
-    messages = size = 0
+def streams(files: Iterable[RawFile]) -> Iterator[list[RawFile]]:
+    """For a query that holds only the messages that it is at. Very long ones are read apart, a few at a time."""
+    usual = []
     for file in files:
         if file.message_bytes > _LONG_MESSAGE_BYTES and len(file.rows) * file.message_bytes > _LONG_BYTES_AT_ONCE:
             step = max(_LONG_BYTES_AT_ONCE // file.message_bytes, 1)
-            yield from ([file.part(file.rows[start : start + step])] for start in file.rows[::step])
-            continue
+            yield from ([file.part(file.rows[start : start + step])] for start in range(0, len(file.rows), step))
+        else:
+            usual.append(file)
+    if usual:
+        yield usual
+
+
+def pieces(files: Iterable[RawFile]) -> Iterator[list[RawFile]]:
+    """For a query that holds all of its messages."""
+    piece: list[RawFile] = []
+    messages = size = 0
+    for file in files:
         piece.append(file)
         messages, size = messages + len(file.rows), size + len(file.rows) * file.message_bytes
         if messages >= _MESSAGES_AT_ONCE or size >= _BYTES_AT_ONCE:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import pyarrow.parquet as pq
 
 from kds_etl.sources.kds_cdc.messages import TABLE
-from kds_etl.sources.kds_cdc.normalize.raw_files import RawFile, raw_messages_sql
+from kds_etl.sources.kds_cdc.normalize.raw_files import RawFile, raw_messages_sql, some_of
 from kds_etl.warehouse.plans import Plans, given_rows_sql
 
 if TYPE_CHECKING:
@@ -16,14 +16,13 @@ if TYPE_CHECKING:
 
 # Each message passes through Python and JSON, which only a small batch can afford.
 _FEW_MESSAGES, _FEW_BYTES, _FEW_FILES = 300, 300_000, 20
+_SAMPLE_MESSAGES = 500
 _COLUMNS = dict.fromkeys(("body", "format", "carrier", "sequence", TABLE), "varchar")
 _COLUMNS |= {"line": "bigint", "received_at": "timestamp"}
 _GIVEN = f"(select * replace (from_base64(body) as body) from {given_rows_sql(_COLUMNS | {'arrival': 'bigint'})})"
 
 
 class RawQueries:
-    """`plans` is None if another thread may be using them."""
-
     def __init__(self, db: "DuckDBPyConnection", files: Sequence[RawFile], plans: Plans | None) -> None:
         self.db, self.files = db, files
         self._plans = plans if _is_small(files) else None
@@ -31,6 +30,13 @@ class RawQueries:
     @property
     def is_planned(self) -> bool:
         return self._plans is not None
+
+    def sample(self) -> "RawQueries":
+        """From the middle, since a backlog that is a snapshot and then a stream is mostly what its middle is."""
+        if self._plans:
+            return self
+        start = max(sum(len(file.rows) for file in self.files) - _SAMPLE_MESSAGES, 0) // 2
+        return RawQueries(self.db, some_of(self.files, range(start, start + _SAMPLE_MESSAGES)), None)
 
     def select(self, query: Callable[[str], str]) -> str:
         """SQL for `db`, good until the next call, with the rows of `query`, which is given a relation of messages."""

@@ -1,10 +1,6 @@
 """The normalize_load stage. Python runs for each kind of message, and DuckDB for each message."""
 
 from collections.abc import Sequence
-from contextlib import closing
-from functools import partial
-from pathlib import Path
-from tempfile import mkdtemp
 from typing import TYPE_CHECKING
 
 from kds_etl.identity import Stage
@@ -16,13 +12,12 @@ from kds_etl.sources.kds_cdc.normalize import drift, values
 from kds_etl.sources.kds_cdc.normalize.loadable import loadable_sql
 from kds_etl.sources.kds_cdc.normalize.piece import Piece
 from kds_etl.sources.kds_cdc.normalize.plain_changes import PlainChanges, PlainRows
-from kds_etl.sources.kds_cdc.normalize.raw_files import RawFile, batch_of_sql, pieces, raw_files, some_of
+from kds_etl.sources.kds_cdc.normalize.raw_files import RawFile, batch_of_sql, pieces, raw_files, some_of, streams
 from kds_etl.sources.kds_cdc.normalize.raw_queries import RawQueries
 from kds_etl.sources.kds_cdc.normalize.reading import Reading
 from kds_etl.sources.kds_cdc.packages import ARRIVAL_BITS, set_aside
 from kds_etl.sources.kds_cdc.settings import SOURCE
-from kds_etl.threads import two_at_a_time
-from kds_etl.warehouse.local import workbench_and_plans, workbench_session
+from kds_etl.warehouse.local import workbench_and_plans
 from kds_etl.warehouse.plans import Plans
 
 if TYPE_CHECKING:
@@ -33,7 +28,8 @@ def normalize_load(context: StageContext) -> StageResult:
     keys = [key for raw in context.raw_batches for key in raw.files]
     with workbench_and_plans(context.lake, values.MACROS) as (db, plans), context.lake.reading(keys) as paths:
         normalizer = _Normalizer(context, db)
-        normalizer.read(list(pieces(raw_files(context.raw_batches, paths))), plans)
+        for files in streams(raw_files(context.raw_batches, paths)):
+            normalizer.read(files, plans)
         return normalizer.finish()
 
 
@@ -53,23 +49,15 @@ class _Normalizer:
         # A null reason means that the message is ignored.
         db.execute("create table unloaded (arrival bigint, reason varchar)")
 
-    def read(self, all_pieces: Sequence[list[RawFile]], plans: Plans) -> None:
-        """The checking path runs alone, since it blames a message when memory runs out."""
+    def read(self, files: Sequence[RawFile], plans: Plans) -> None:
         with self._context.lake.scratch() as scratch:
-            read_plain = partial(self._read_plain, scratch, plans if len(all_pieces) == 1 else None)
-            for plain, left in two_at_a_time(read_plain, all_pieces):
-                for rows in plain:
-                    self._writer.store(rows.table.staging, rows.files)
-                    self._reading.names.saw(rows.table, rows.upstream, rows.shapes)
-                    self._sightings.append(rows.sighting)
-                if left:
-                    self._check(left, plain)
-
-    def _read_plain(
-        self, scratch: Path, plans: Plans | None, files: Sequence[RawFile]
-    ) -> tuple[list[PlainRows], list[RawFile]]:
-        with closing(workbench_session(self._db)) as own:
-            return PlainChanges(self._reading, RawQueries(own, files, plans), Path(mkdtemp(dir=scratch))).read()
+            plain, left = PlainChanges(self._reading, RawQueries(self._db, files, plans), scratch).read()
+            for rows in plain:
+                self._writer.store(rows.table.staging, rows.files)
+                self._reading.names.saw(rows.table, rows.upstream, rows.shapes)
+                self._sightings.append(rows.sighting)
+        for piece in pieces(left):
+            self._check(piece, plain)
 
     def _check(self, files: Sequence[RawFile], plain: Sequence[PlainRows]) -> None:
         def attempt(chosen: range) -> None:

@@ -7,11 +7,9 @@ from dataclasses import dataclass
 from kds_etl.sources.kds_cdc.formats import positions
 from kds_etl.sources.kds_cdc.formats.reader import Reader
 from kds_etl.sources.kds_cdc.normalize import envelopes
-from kds_etl.sources.kds_cdc.normalize.raw_files import some_of
 from kds_etl.sources.kds_cdc.normalize.raw_queries import RawQueries
 from kds_etl.sources.kds_cdc.normalize.reading import Reading
 
-_SAMPLE_MESSAGES = 500
 # A table's pass scans every message, which is not worth it for a few rows among many.
 _LEAST_SHARE = 0.02
 
@@ -40,7 +38,7 @@ class Usual:
 
 
 def sampled(reading: Reading, raw: RawQueries) -> Iterator[Usual]:
-    sample = raw if raw.is_planned else RawQueries(raw.db, some_of(raw.files, range(_SAMPLE_MESSAGES)), None)
+    sample = raw.sample()
     [(name,)] = raw.db.execute(sample.select(lambda messages: f"select mode(format) from {messages}")).fetchall()
     if not (reader := reading.readers.get(name)):
         return
