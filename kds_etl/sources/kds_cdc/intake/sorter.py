@@ -96,6 +96,9 @@ class Sorter:
         self._sort()
         self._await_deliveries()
         self._signs.record(self._workspace)
+        if self._report.received > _CHUNK_MESSAGES:
+            # DuckDB needs the memory next, and Arrow would keep it.
+            pa.default_memory_pool().release_unused()
 
     def _await_deliveries(self) -> None:
         deliveries, self._deliveries = self._deliveries, []
