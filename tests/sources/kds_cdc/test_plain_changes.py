@@ -10,7 +10,8 @@ import pytest
 
 from kds_etl.identity import Stage
 from kds_etl.pipeline.recovery.planning import pending_partitions
-from kds_etl.sources.kds_cdc.normalize import raw_queries
+from kds_etl.sources.kds_cdc.declarations import CapturedColumn
+from kds_etl.sources.kds_cdc.normalize import raw_queries, values
 from kds_etl.sources.kds_cdc.normalize.plain_changes import PlainChanges
 from kds_etl.warehouse.plans import Plans
 from tests.support.changes import UNAVAILABLE, dms, image, millis, mysql, postgres, sql_server, unwrapped, with_schema
@@ -90,3 +91,28 @@ def test_the_paths_agree(new_site, producer):
         planned = normalized(site, partition, recompute=True)
     assert any("is_plain" in call.args[1] for call in run.call_args_list) or producer == "dms"
     assert planned == quick
+
+
+@pytest.mark.parametrize(
+    ("data_type", "kind", "sent"),
+    [
+        ("timestamp", "timestamp", "2026-03-02T23:04:05.120Z"),
+        ("timestamp", "timestamp", "2024-02-29T00:00:00.000001Z"),
+        ("decimal(5,2)", "decimal", '"-123.45"'),
+        ("decimal(5,2)", "decimal", "999.9"),
+        ("decimal(5,0)", "decimal", '"12."'),
+    ],
+)
+def test_a_value_that_is_nearly_in_a_usual_form_is_read_alike_or_left(data_type, kind, sent):
+    column = CapturedColumn("value", data_type, kind, False, None, ["value"])
+    slips = ["", *"0123456789 +-.:_eTZ\t", "00", "999", "+01"]
+    texts = {sent[:at] + slip + sent[at + gone :] for at in range(len(sent) + 1) for gone in (0, 1) for slip in slips}
+    relation = "(select text from unnest($texts) as sent(text))"
+    if kind == "decimal":
+        relation = f"(select text::json as text from {relation} where json_valid(text))"
+    readings = ", ".join(read("text", column, None) for read in (values.read_usual, values.read_value))
+    db = duckdb.connect().execute(values.MACROS)
+    rows = db.execute(f"select text, {readings} from {relation}", {"texts": list(texts)}).fetchall()
+    taken = [(text, usual, checked) for text, usual, checked in rows if usual is not None]
+    assert sent in [text for text, _, _ in taken]
+    assert [text for text, usual, checked in taken if usual != checked] == []

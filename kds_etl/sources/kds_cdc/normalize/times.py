@@ -136,6 +136,11 @@ def has_no_zone(value: str, encoding: Encoding | None, *, z_is_utc: bool) -> str
     end"""
 
 
+def zoned_timestamp(text: str) -> str:
+    """Null unless it is written as Debezium writes a recent `timestamptz`."""
+    return f"case when {text} like '2___-__-__T__:__:__.%Z' then try_strptime({text}, '%Y-%m-%dT%H:%M:%S.%fZ') end"
+
+
 def usual_timestamps(text: str, encoding: Encoding | None) -> str:
     """Branches of a CASE, for ISO 8601 in UTC and for the numbers that are in range by their digits alone."""
     branches = [f"when regexp_full_match({text}, '{_DATE}[T ]{_CLOCK}Z?') then try_cast({text} as timestamp)"]

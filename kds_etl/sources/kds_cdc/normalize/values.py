@@ -41,12 +41,19 @@ def read_value(value: str, column: CapturedColumn, encoding: Encoding | None) ->
 
 
 def read_usual(value: str, column: CapturedColumn, encoding: Encoding | None) -> str:
-    """As `read_value`, but null for the rare forms, whose SQL takes longer to plan than a small batch takes to run."""
+    """As `read_value`, but null for the rare forms, whose SQL takes longer to plan than a small batch takes to run.
+
+    What Debezium nearly always sends is tried first, in half the time.
+    """
     if column.kind == "decimal":
-        digits = decimals.digits(value, encoding, only_short=True)
-        return f"list_transform([{digits}], lambda written: {_from_text('written', column, None)})[1]"
+        digits, scale = decimals.digits(value, encoding, only_short=True), column.precision_and_scale[1]
+        return rf"""case
+            when regexp_full_match({value}, '"?-?\d+\.\d{{0,{scale}}}"?')
+                then try_cast(replace({value}, '"', '') as {column.data_type})
+            else list_transform([{digits}], lambda written: {_from_text("written", column, None)})[1]
+        end"""
     if column.kind == "timestamp" and parsed_as(column, encoding) != "JSON":
-        return f"case {times.usual_timestamps(value, encoding)} end"
+        return f"coalesce({times.zoned_timestamp(value)}, case {times.usual_timestamps(value, encoding)} end)"
     return read_value(
         value if parsed_as(column, encoding) == "JSON" else as_text(value, column, encoding), column, encoding
     )
