@@ -1,6 +1,7 @@
 from unittest import mock
 
 import dagster as dg
+import duckdb
 
 from kds_etl.orchestration.instance import open_instance
 from kds_etl.workers import follow as following
@@ -22,11 +23,14 @@ def test_a_worker_loads_what_arrives_follows_changes_and_stops_cleanly(new_site)
         eventually(lambda: "misspelt: unknown" in worker.log.read_text())
         site.send([ticket("c", 1, 1, db="zed")])
         (site.root / "dbt_project/models/added.sql").write_text("select count(*) as n from {{ ref('kds_tickets') }}")
-        site.configure(tenant() + tenant("zed"))
+        site.configure(tenant() + tenant("zed").replace("timezone", 'export = "zed.duckdb"\ntimezone'))
         eventually(lambda: published("zed") and len(published("acme")) == 2)
         assert site.rows("from added", "zed") == site.rows("from added") == [(1,)]
+        eventually((site.root / "zed.duckdb").exists)
         worker.terminate()
         assert worker.wait(60) == 0
+    with duckdb.connect(site.root / "zed.duckdb", read_only=True) as export:
+        assert export.execute("select count(*) from curated.kds_tickets").fetchall() == [(1,)]
     with open_instance(site.workspace) as instance:
         runs = instance.get_runs()
         assert {(run.job_name, run.status) for run in runs} == {("kds_cdc", dg.DagsterRunStatus.SUCCESS)}

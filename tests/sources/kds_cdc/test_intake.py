@@ -1,12 +1,15 @@
 """From the folder queue to inboxes and failed packages."""
 
 import gzip
+import itertools
 import json
+from pathlib import Path
 
 import pytest
 
 from kds_etl.pipeline.intake import inbox
 from kds_etl.sources.kds_cdc import limits, messages
+from kds_etl.sources.kds_cdc.intake.files import split_messages
 from tests.support.changes import event_bridge, postgres, sns, ticket
 from tests.support.site import tenant
 
@@ -111,6 +114,19 @@ def test_a_bad_message_is_kept_with_its_reason_and_the_rest_go_on(new_site, caus
     [package] = site.failed()
     assert (cause in package.reason, package.count, package.tenant_id, inboxed(site)) == (True, 1, None, CHANGES)
     assert len(messages.read(site.workspace.lake, package.files[0])) == 1
+
+
+@pytest.mark.parametrize(("ending", "last"), [(b"\n", b"\n"), (b"\r\n", b"")])
+def test_a_large_file_gives_its_lines_wherever_its_blocks_end(tmp_path, monkeypatch, ending, last):
+    monkeypatch.setattr(limits, "MESSAGE_BYTES", 40)
+    content = ending.join(b"x" * length for pair in itertools.product(range(0, 45, 2), range(12)) for length in pair)
+    (path := tmp_path / "large").write_bytes(content + last)
+    taken, spilled = [], []
+    for run in split_messages(path, tmp_path):
+        spilled += [run.read_bytes()] if isinstance(run, Path) else []
+        taken += [spilled[-1]] if isinstance(run, Path) else run.to_pylist()
+    assert taken == (content + last).splitlines(keepends=True)
+    assert spilled == [line for line in taken if len(line) > 40]
 
 
 @pytest.mark.parametrize("size", [1500, 10_000])

@@ -44,6 +44,7 @@ def outcome(site, runs):
 @pytest.mark.parametrize("case", CASES)
 def test_it_ends_as_a_small_one_does(new_site, monkeypatch, case):
     small = outcome(new_site(tenant()), CASES[case])
+    monkeypatch.setattr("kds_etl.sources.kds_cdc.messages._BACKLOG_BYTES", 0)
     monkeypatch.setattr("kds_etl.sources.kds_cdc.staging.stage._LARGE_LOAD", 0)
     monkeypatch.setattr("kds_etl.sources.kds_cdc.normalize.raw_files._MESSAGES_AT_ONCE", 10)
     assert outcome(new_site(tenant()), CASES[case]) == small

@@ -72,7 +72,9 @@ def test_the_paths_agree(new_site, producer):
     )
     lines = [json.dumps(make("cud"[n % 3], n, n + 1)) for n in range(500)]
     chance = random.Random(producer)
-    site.send(lines + [odd_change(producer, n, chance) for n in range(1000, 4000)])
+    odd = [odd_change(producer, n, chance) for n in range(1000, 4000)]
+    # The sample is taken from the middle.
+    site.send(odd[:1500] + lines + odd[1500:])
     site.intake()
     [partition] = pending_partitions(site.workspace, site.registry["kds_cdc"])
     site.run_stages(partition, [Stage.EXTRACT_RAW])
