@@ -34,7 +34,11 @@ def _post(method: soap.Method, call: Call) -> bytes:
         "AccessToken": call.secret(call.settings.access_token_env),
         "LocationToken": call.location_token,
     }
-    return call.request("POST", method.service.path, data=method.request(call.day), headers=headers)
+    reply = call.request("POST", method.service.path, data=method.request(call.day), headers=headers)
+    if method is soap.ORDERS:
+        # Only as it arrives, since one that is in raw must stay readable.
+        next(soap.records(method, reply, refuses_nil=True), None)
+    return reply
 
 
 def _as_text(element: "Element") -> bytes:

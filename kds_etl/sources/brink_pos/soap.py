@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from lxml.etree import _Element as Element
 
 ENVELOPE = "http://schemas.xmlsoap.org/soap/envelope/"
+_NIL = "{http://www.w3.org/2001/XMLSchema-instance}nil"
 _RESULT_CODES = {"1": "unknown error", "2": "invalid request", "3": "server unavailable", "4": "access denied"}
 _TRANSIENT_CODES = ("1", "3")
 
@@ -59,7 +60,7 @@ ITEMS = Method("GetItems", _SETTINGS, "Collection", members="")
 QUEUES = Method("GetKitchenQueues", _SETTINGS, "Collection")
 
 
-def records(method: Method, reply: bytes) -> Iterator["Element"]:
+def records(method: Method, reply: bytes, *, refuses_nil: bool = False) -> Iterator["Element"]:
     """Each record in turn, emptied once the next is asked for, so that a large reply needs little memory.
 
     Raises PullError unless the reply is whole and a success, which is known only at its end.
@@ -82,6 +83,8 @@ def records(method: Method, reply: bytes) -> Iterator["Element"]:
         # The parser's own message may quote the reply.
         raise PullError(f"the reply is not whole XML (line {error.lineno})", is_transient=True) from None
     collection = _collection(method, parser.root)
+    if refuses_nil and collection.get(_NIL) in ("true", "1"):
+        raise PullError(f"the reply's {method.collection} is nil, where a quiet day's is empty", is_transient=True)
     if len(collection) and not found:
         raise PullError(f"the reply's {method.collection} holds no {method.record}, but other elements")
 

@@ -63,9 +63,11 @@ def test_an_error_is_named_and_retried_only_if_it_may_pass(site, brink, answer, 
     assert len(brink.calls) == calls
 
 
-@pytest.mark.parametrize("orders", ["<Orders/>", '<Orders i:nil="true"/>'])
-def test_a_success_with_no_orders_is_an_empty_day(site, brink, orders):
-    brink.script["7", "GetOrders"] = [Answer(result(f"{orders}<ResultCode>0</ResultCode>"))]
+def test_a_success_with_no_orders_is_an_empty_day_unless_they_are_nil(site, brink):
+    brink.script["7", "GetOrders"] = [Answer(result('<Orders i:nil="true"/><ResultCode>0</ResultCode>'))] * 9
+    with pytest.raises(PullError, match="Orders is nil"):
+        get_orders(site)
+    brink.script["7", "GetOrders"] = [Answer(result("<Orders/><ResultCode>0</ResultCode>"))]
     assert get_orders(site).marks == []
 
 

@@ -110,7 +110,7 @@ def test_a_reply_that_would_erase_a_day_or_a_column_waits_for_a_decision(site, b
     brink.set("7", "GetOrders", order(1, None))
     pull(site)
     assert "has no net_sales" in site.failed()[0].reason
-    brink.script["7", "GetOrders"] = [Answer(result('<Orders i:nil="true"/><ResultCode>0</ResultCode>'))]
+    brink.script["7", "GetOrders"] = [Answer(result("<Orders/><ResultCode>0</ResultCode>"))]
     brink.set("7", "GetOrderBumpTimes")
     for reset in (False, True):
         pull(site, reset=reset)
