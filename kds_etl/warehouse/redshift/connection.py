@@ -27,6 +27,8 @@ _INTERNAL_STATEMENT_FAULT = re.compile(
 )
 # A lost connection, or a server that is stopping or starting.
 _OUTAGE = re.compile(r"$|08|57P")
+# A wrong user, password or database, or a missing right to connect.
+_REFUSED_LOGIN = re.compile(r"28|3D|42")
 
 
 class ConflictError(WarehouseUnavailableError):
@@ -60,16 +62,26 @@ def connect(settings: Redshift) -> Any:
         )
     except (redshift_connector.Error, BotoCoreError, ClientError, OSError) as error:
         place = f"{settings.host}:{settings.port}/{settings.database}"
-        raise WarehouseUnavailableError(f"Could not log in to Redshift at {place}: {_read(error)[1]}") from None
+        state, message = _read(error)
+        is_refused = bool(_REFUSED_LOGIN.match(state)) or _is_denied(error)
+        kind = RefusedError if is_refused else WarehouseUnavailableError
+        raise kind(f"Could not log in to Redshift at {place}: {message}") from None
     # The driver has one timeout for logging in and for statements, and no public way to change it.
     connection._usock.settimeout(_TIMEOUT_SECONDS)
     connection.autocommit = True
     return connection
 
 
+def _is_denied(error: BaseException | None) -> bool:
+    """Whether AWS refused the credentials for an IAM login. The driver wraps that error."""
+    if isinstance(error, ClientError):
+        return error.response.get("Error", {}).get("Code", "").startswith("AccessDenied")
+    return bool(error and _is_denied(error.__cause__ or error.__context__))
+
+
 def password(settings: Redshift) -> str:
     if not (value := os.environ.get(settings.password_env or "")):
-        raise WarehouseUnavailableError(f"Set the variable {settings.password_env} to Redshift's password.")
+        raise RefusedError(f"Set the variable {settings.password_env} to Redshift's password.")
     return value
 
 

@@ -11,6 +11,7 @@ from unittest import mock
 import pyarrow.parquet as pq
 import pytest
 import redshift_connector
+from botocore.exceptions import ClientError
 
 from kds_etl.errors import KdsEtlError, PermanentError
 from kds_etl.lake import open_lake
@@ -18,7 +19,7 @@ from kds_etl.pipeline.executor.transaction import CuratedExecutor, RolledBackErr
 from kds_etl.pipeline.recovery import backoff
 from kds_etl.pipeline.recovery.state import SourceState
 from kds_etl.settings.production import Redshift
-from kds_etl.warehouse.base import SqlError, WarehouseUnavailableError
+from kds_etl.warehouse.base import RefusedError, SqlError, WarehouseUnavailableError
 from kds_etl.warehouse.redshift import warehouse as module
 from kds_etl.warehouse.redshift.connection import connect as log_in
 from kds_etl.warehouse.redshift.warehouse import ATTEMPTS, RedshiftWarehouse
@@ -192,12 +193,23 @@ def test_an_unload_whose_files_are_missing_is_not_taken_for_an_empty_day(warehou
 
 def test_a_wrong_or_missing_password_is_named_and_never_shown(settings, monkeypatch):
     monkeypatch.setenv("REDSHIFT_PASSWORD", "wrong-secret")
-    with pytest.raises(WarehouseUnavailableError, match="authentication failed") as raised:
+    with pytest.raises(RefusedError, match="authentication failed") as raised:
         log_in(settings)
     assert "wrong-secret" not in str(raised.value)
     monkeypatch.delenv("REDSHIFT_PASSWORD")
-    with pytest.raises(WarehouseUnavailableError, match="Set the variable REDSHIFT_PASSWORD"):
+    with pytest.raises(RefusedError, match="Set the variable REDSHIFT_PASSWORD"):
         log_in(settings)
+
+
+@pytest.mark.parametrize(("code", "is_refused"), [("AccessDeniedException", True), ("ThrottlingException", False)])
+def test_an_iam_login_that_is_denied_is_a_refusal_and_one_that_is_throttled_is_not(
+    settings, monkeypatch, code, is_refused
+):
+    answer = ClientError({"Error": {"Code": code}}, "GetCredentials")
+    monkeypatch.setattr(redshift_connector, "connect", mock.Mock(side_effect=answer))
+    with pytest.raises(WarehouseUnavailableError, match=code) as raised:
+        log_in(settings)
+    assert isinstance(raised.value, RefusedError) == is_refused
 
 
 def test_a_silent_server_fails_the_login_soon_and_a_statement_may_take_longer(settings, monkeypatch):
