@@ -35,7 +35,7 @@ def doctor(prove: bool, as_json: bool) -> None:
 
 
 def _findings(*, prove: bool) -> Iterator["Finding"]:
-    from kds_etl.operations.doctor import examine
+    from kds_etl.operations.doctor import Finding, examine
     from kds_etl.pipeline.workspace import current_root
     from kds_etl.sources.registry import REGISTRY
 
@@ -48,6 +48,9 @@ def _findings(*, prove: bool) -> Iterator["Finding"]:
 
         workspace = REGISTRY.open(current_root())
         yield from queue_rights.prove(workspace)
+        if not workspace.settings.redshift:
+            fix = "Run it in the workspace whose settings have [redshift.NAME]."
+            yield Finding("proof", "warning", "No sample was run, since the settings name no Redshift.", fix)
         for name in workspace.settings.redshift:
             # Otherwise it has failed already, with a plainer cause.
             if f"redshift.{name} UNLOAD and COPY" in passed:

@@ -16,14 +16,15 @@ from kds_etl.demo import brink
 from kds_etl.demo.scenario import Kitchen
 from kds_etl.errors import KdsEtlError, pass_on_interrupt, root_message
 from kds_etl.identity import Trigger
-from kds_etl.lake import layout
+from kds_etl.lake import Lake, layout
+from kds_etl.lake.delta import Delta
 from kds_etl.ledger.records import Partition
 from kds_etl.operations.doctor import Finding
 from kds_etl.operations.export import export
 from kds_etl.operations.template import create_workspace
 from kds_etl.pipeline.adapter import Adapter, IntakeRequest
 from kds_etl.pipeline.intake.attempts import run_intake
-from kds_etl.pipeline.readers import read_rows
+from kds_etl.pipeline.readers import read_rows, reading
 from kds_etl.pipeline.recovery.planning import pending_partitions
 from kds_etl.pipeline.runner import PartitionRun, RunRequest
 from kds_etl.pipeline.trace import Ticket
@@ -82,8 +83,9 @@ class _Trial:
             for source in "kds_cdc", "file_drop", "brink_pos":
                 yield f"{source} on {day}", partial(self._load, REGISTRY[source], day)
         yield "tables and views", self._compare_models
-        yield "published files", self._compare_files
-        yield "trace, export and the report", self._compare_readers
+        yield "published files", partial(self._compare_files, "files", self._published_keys)
+        yield "Delta tables", partial(self._compare_files, "Delta table", self._delta_keys)
+        yield "trace, export, the Python call and the report", self._compare_readers
 
     def clean_up(self) -> str:
         lake = self._real.lake
@@ -125,18 +127,20 @@ class _Trial:
             _require_same(select, *(read_rows(w, w.settings.tenant(self._id), select)[1] for w in self._both))
         return f"{len(models)} have the same rows as on DuckDB"
 
-    def _compare_files(self) -> str:
+    def _compare_files(self, kind: str, keys_of: Callable[[Lake, str], list[str]]) -> str:
         tables = [model.name for model in self._both[0].project().models if not model.is_view]
         for table in tables:
-            _require_same(f"the files of {table}", *(self._published(workspace, table) for workspace in self._both))
+            both = (_rows_in(workspace.lake, keys_of(workspace.lake, table)) for workspace in self._both)
+            _require_same(f"the {kind} of {table}", *both)
         return f"{len(tables)} tables have the same rows as from DuckDB"
 
-    def _published(self, workspace: Workspace, table: str) -> list[tuple[Any, ...]]:
-        """As text, since a time is published so from Redshift."""
-        lake = workspace.lake
-        select = "select columns(* exclude (_etl_batch_id))::varchar from read_parquet(?, hive_partitioning = false)"
-        with workbench(lake) as db, lake.reading(lake.keys(layout.published(table, self._id))) as paths:
-            return db.execute(select, [list(map(str, paths))]).fetchall() if paths else []
+    def _published_keys(self, lake: Lake, table: str) -> list[str]:
+        return lake.keys(layout.published(table, self._id))
+
+    def _delta_keys(self, lake: Lake, table: str) -> list[str]:
+        """Those that its newest version lists."""
+        delta = Delta(lake, layout.delta(table, self._id), self._real.settings.retention.keep_delta_hours)
+        return [f"{delta.folder}/{path}" for path in delta.paths()]
 
     def _compare_readers(self) -> str:
         ticket_id = str(next(t.id for orders in self._own.orders.values() for o in orders for t in o.tickets))
@@ -146,9 +150,19 @@ class _Trial:
             steps = REGISTRY["kds_cdc"].trace(Ticket(workspace, tenant, ticket_id, None))
             figures = write_report(workspace, tenant, None, workspace.root / "report.html")
             tables = export(workspace, tenant, workspace.root / "export.duckdb")
-            found.append([*((step.summary,) for step in steps), (figures.days_with_data, tables)])
+            with reading(workspace, tenant) as warehouse:
+                tickets = warehouse.read_arrow("select ticket_id, fired_at, ticket_seconds from kds_tickets")
+            rows = (tuple(row.values()) for row in tickets.to_pylist())
+            found.append([*((step.summary,) for step in steps), (figures.days_with_data, tables), *rows])
         _require_same("what they read", *found)
         return "they work"
+
+
+def _rows_in(lake: Lake, keys: list[str]) -> list[tuple[Any, ...]]:
+    """As text, since a time is published so from Redshift."""
+    select = "select columns(* exclude (_etl_batch_id))::varchar from read_parquet(?, hive_partitioning = false)"
+    with workbench(lake) as db, lake.reading(keys) as paths:
+        return db.execute(select, [list(map(str, paths))]).fetchall() if paths else []
 
 
 def _require_same(subject: str, *both: Iterable[Sequence[Any]]) -> None:

@@ -34,6 +34,11 @@ def test_a_healthy_workspace_passes_and_its_input_still_waits(new_site):
     assert site.workspace.lake.keys("transfers") == []
 
 
+def test_a_proof_with_no_cluster_says_that_it_ran_nothing(new_site):
+    found = {finding["check"]: finding for finding in new_site(tenant()).cli("doctor", "--prove", "--json").json}
+    assert (found["proof"]["status"], "name no Redshift" in found["proof"]["message"]) == ("warning", True)
+
+
 def test_wrong_settings_are_a_finding(new_site):
     said = new_site(tenant(timezone="Mars/Olympus")).cli("doctor", status=2)
     assert "failed  settings" in said.out

@@ -3,11 +3,13 @@
 import json
 import random
 import uuid
+from unittest import mock
 
 import pytest
 
 from kds_etl.errors import KdsEtlError
 from kds_etl.lake.folder import FolderLake
+from kds_etl.pipeline.adapter import IntakeRequest
 from kds_etl.sources.kds_cdc.intake import sqs_queue
 from tests.support.changes import dms, service
 from tests.support.site import tenant
@@ -109,6 +111,14 @@ def test_an_unruly_queue_gives_the_rows_that_a_clean_file_does(new_site, monkeyp
     for table in ("kds_tickets", "kds_ticket_history"):
         select = f"select * exclude (_etl_batch_id, business_date) from {table} order by all"
         assert site.rows(select) == clean.rows(select)
+
+
+def test_a_sensors_poll_waits_since_a_short_one_may_miss_a_message(new_site, monkeypatch):
+    queue = UnrulyQueue([], refusal_rate=0)
+    queue.receive_message = mock.Mock(return_value={})
+    site = on_fake(new_site, monkeypatch, queue)
+    site.registry["kds_cdc"].intake(site.workspace, IntakeRequest(unattended=True))
+    assert queue.receive_message.call_args_list[0].kwargs["WaitTimeSeconds"] == 1
 
 
 def test_a_queue_that_never_deletes_is_not_read_for_ever(new_site, monkeypatch):
