@@ -12,6 +12,7 @@ from pathlib import Path
 from kds_etl.errors import KdsEtlError, UsageError
 from kds_etl.lake import layout
 from kds_etl.pipeline.ordinary.last_build import load_build
+from kds_etl.pipeline.other_changes import other_change_at
 from kds_etl.pipeline.readers import require_whole
 from kds_etl.pipeline.recovery.state import load_states
 from kds_etl.pipeline.workspace import Workspace
@@ -19,7 +20,7 @@ from kds_etl.settings.models import Tenant
 from kds_etl.warehouse import duckdb_file
 from kds_etl.warehouse.base import SqlError
 from kds_etl.warehouse.local import connect, create_file
-from kds_etl.warehouse.sql import literal, quote
+from kds_etl.warehouse.sql import parquet_sql, quote
 
 # A BI tool's driver is often older than our DuckDB.
 _READABLE_SINCE = "v1.0.0"
@@ -48,7 +49,9 @@ def export(workspace: Workspace, tenant: Tenant, out: Path) -> int:
                 keys[relation.removeprefix("curated.")] = key
         out.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=out.parent, prefix=".") as beside, lake.reading([*keys.values()]) as paths:
-            _write(new := Path(beside, "export.duckdb"), dict(zip(keys, paths, strict=True)))
+            _write(
+                new := Path(beside, "export.duckdb"), dict(zip(keys, paths, strict=True)), out.name.partition(".")[0]
+            )
             os.utime(new, (taken_at, taken_at))
             # What a program wrote to the last export must not be replayed into this one.
             out.with_name(f"{out.name}.wal").unlink(missing_ok=True)
@@ -62,15 +65,17 @@ def export(workspace: Workspace, tenant: Tenant, out: Path) -> int:
     return len(keys)
 
 
-def _write(path: Path, tables: dict[str, Path]) -> None:
+def _write(path: Path, tables: dict[str, Path], database: str) -> None:
     """Views become tables, since they read staging. A name works with `curated.` and without, as in `query`."""
     create_file(path, _READABLE_SINCE)
     with closing(connect(path)) as db:
-        db.execute("create schema curated")
         for name, rows in tables.items():
-            select = f"from read_parquet({literal(str(rows))}, hive_partitioning = false)"
-            db.execute(f"create table main.{quote(name)} as {select}")
-            db.execute(f"create view curated.{quote(name)} as from main.{quote(name)}")
+            db.execute(f"create table main.{quote(name)} as from {parquet_sql([rows])}")
+        # DuckDB names a database after its file, and cannot tell it from a schema of that name.
+        if database.lower() != "curated":
+            db.execute("create schema curated")
+            for name in tables:
+                db.execute(f"create view curated.{quote(name)} as from main.{quote(name)}")
         db.execute("checkpoint")
 
 
@@ -89,7 +94,7 @@ def due_for_export(workspace: Workspace, tenant_ids: Collection[str] | None, *, 
     tenants = (
         t for t in workspace.settings.tenants.values() if t.export and (tenant_ids is None or t.id in tenant_ids)
     )
-    return [t for t in tenants if _written_at(workspace, t) < min(max(_changes(workspace, t), default=0), newest)]
+    return [t for t in tenants if _written_at(workspace, t) < min(max(_changes(workspace, t)), newest)]
 
 
 def seconds_overdue(workspace: Workspace, tenant: Tenant) -> float:
@@ -111,4 +116,4 @@ def _changes(workspace: Workspace, tenant: Tenant) -> list[float]:
     states = load_states(workspace.ledger, tenant_id=tenant.id)
     times = [facts.changed_at for state in states for facts in state.table_facts.values()]
     times += [load_build(workspace.ledger, tenant.id).finished_at] * bool(times)
-    return [at.replace(tzinfo=UTC).timestamp() for at in times]
+    return [other_change_at(workspace.ledger, tenant.id), *(at.replace(tzinfo=UTC).timestamp() for at in times)]

@@ -10,6 +10,7 @@ from kds_etl.pipeline.executor.absent_tables import bind_absent
 from kds_etl.pipeline.executor.schema import SchemaPlan
 from kds_etl.pipeline.executor.targets import checks_for, scoped_target, whole_target, written_table
 from kds_etl.pipeline.executor.transaction import CheckReport, Target, TargetReport
+from kds_etl.pipeline.other_changes import note_other_change
 from kds_etl.pipeline.recovery import restore_detection
 from kds_etl.pipeline.recovery.state import FailingTest, Phase
 from kds_etl.pipeline.staging import tables_with_rows
@@ -48,6 +49,8 @@ def _execute(context: StageContext, warehouse: Warehouse, state: WarehouseState,
     existing = [model for model in models if state.columns(model.relation)]
     settings = {table.relation: state[f"built:{table.relation}"] for table in project.staging_of(SETTINGS_SOURCE)}
     setup = SchemaPlan(warehouse, state, project, context.tenant, refilling=source_type).statements()
+    if setup:
+        note_other_change(context.workspace.ledger, context.tenant.id)
     changed = {relation for relation, version in settings.items() if state[f"built:{relation}"] != version}
     # The rows of other tables that a batch has are the same as before, if it was read again for some tables only.
     if is_new := context.only_tables is None:

@@ -66,6 +66,23 @@ def test_the_setting_keeps_it_fresh_after_a_command_and_by_the_sensor(new_site):
         assert (is_asked_for(), exported(out, "select count(*) from kds_tickets")) == (False, [(2,)])
 
 
+def test_the_setting_follows_changes_that_touch_no_sources_table(new_site):
+    site = new_site(tenant().replace("timezone", 'export = "curated.duckdb"\ntimezone'))
+
+    def after_a_run(select):
+        site.cli("run", "kds_cdc")
+        return exported(site.root / "curated.duckdb", select)
+
+    site.cli("synthetic", "--tenant", "acme", "--days", "1")
+    assert after_a_run("select count(*) > 0 from curated.kitchen_tickets") == [(True,)]
+    site.send([ticket("c", 1, 1)])
+    site.cli("run", "kds_cdc")
+    site.cli("synthetic", "--tenant", "acme", "--remove")
+    assert after_a_run("select count(*) from curated.vendor_synthetic__tickets") == [(0,)]
+    (site.root / "dbt_project/models/added.sql").write_text("select count(*) as n from {{ ref('kds_tickets') }}")
+    assert after_a_run("from added") == [(1,)]
+
+
 def test_the_python_call_returns_arrow_and_status_names_a_program_that_holds_the_warehouse(new_site):
     site = new_site(tenant())
     site.send([ticket("c", 1, 1)])

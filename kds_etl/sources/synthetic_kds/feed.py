@@ -13,6 +13,7 @@ from kds_etl.ledger.records import Batch, Partition, Pass
 from kds_etl.pipeline.executor.schema import ensure_schema
 from kds_etl.pipeline.normalized import arrow_table
 from kds_etl.pipeline.ordinary.last_build import request_build
+from kds_etl.pipeline.other_changes import note_other_change
 from kds_etl.pipeline.recovery.backoff import describe_error
 from kds_etl.pipeline.workspace import Workspace
 from kds_etl.settings.models import Tenant
@@ -57,7 +58,7 @@ def remove_history(workspace: Workspace, tenant: Tenant) -> int:
     with workspace.source_lock(SOURCE, tenant.id), workspace.warehouse(tenant) as warehouse:
         if table.relation not in warehouse.relations():
             return 0
-        request_build(workspace.ledger, tenant.id)
+        _announce_change(workspace, tenant)
         return warehouse.transact(lambda: warehouse.execute(f"delete from {table.sql_name}"), [table.sql_name])
 
 
@@ -81,6 +82,11 @@ def move_history(workspace: Workspace, old_id: str, new: Tenant) -> None:
 
 def locations_of(tenant: Tenant) -> list[str]:
     return tenant.location_ids or [PLACEHOLDER_LOCATION]
+
+
+def _announce_change(workspace: Workspace, tenant: Tenant) -> None:
+    request_build(workspace.ledger, tenant.id)
+    note_other_change(workspace.ledger, tenant.id)
 
 
 def _table(workspace: Workspace, tenant: Tenant) -> StagingTable:
@@ -113,7 +119,7 @@ def _load(workspace: Workspace, tenant: Tenant, table: StagingTable, key: str) -
                 warehouse.execute(f"delete from {table.sql_name}")
                 warehouse.execute(f"insert into {table.sql_name} ({columns}) select {columns} from etl_synthetic")
 
-            request_build(workspace.ledger, tenant.id)
+            _announce_change(workspace, tenant)
             warehouse.transact(work, [table.sql_name])
     finally:
         workspace.lake.delete([key])
