@@ -49,9 +49,7 @@ def export(workspace: Workspace, tenant: Tenant, out: Path) -> int:
                 keys[relation.removeprefix("curated.")] = key
         out.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=out.parent, prefix=".") as beside, lake.reading([*keys.values()]) as paths:
-            _write(
-                new := Path(beside, "export.duckdb"), dict(zip(keys, paths, strict=True)), out.name.partition(".")[0]
-            )
+            _write(new := Path(beside, "export.duckdb"), dict(zip(keys, paths, strict=True)), out.name)
             os.utime(new, (taken_at, taken_at))
             # What a program wrote to the last export must not be replayed into this one.
             out.with_name(f"{out.name}.wal").unlink(missing_ok=True)
@@ -65,14 +63,14 @@ def export(workspace: Workspace, tenant: Tenant, out: Path) -> int:
     return len(keys)
 
 
-def _write(path: Path, tables: dict[str, Path], database: str) -> None:
+def _write(path: Path, tables: dict[str, Path], file_name: str) -> None:
     """Views become tables, since they read staging. A name works with `curated.` and without, as in `query`."""
     create_file(path, _READABLE_SINCE)
     with closing(connect(path)) as db:
         for name, rows in tables.items():
             db.execute(f"create table main.{quote(name)} as from {parquet_sql([rows])}")
         # DuckDB names a database after its file, and cannot tell it from a schema of that name.
-        if database.lower() != "curated":
+        if file_name.lower().partition(".")[0] != "curated":
             db.execute("create schema curated")
             for name in tables:
                 db.execute(f"create view curated.{quote(name)} as from main.{quote(name)}")

@@ -100,6 +100,8 @@ class Reporter:
         try:
             for report in self._reports:
                 report.cancel()
+            # Ctrl-C may have come between the start of a report and the block that ends it.
+            self._published.send([])
             if self._is_started:
                 self._submit(_disconnect)
             self._side.shutdown()

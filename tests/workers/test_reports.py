@@ -16,8 +16,9 @@ from kds_etl.orchestration.partitions import STAGES_TAG, partitions_definition
 from kds_etl.pipeline.published_table import PublishedTable
 from kds_etl.pipeline.recovery.planning import pending_partitions
 from kds_etl.pipeline.runner import PartitionRun
-from kds_etl.workers import launcher, processes
+from kds_etl.workers import launcher, processes, reporter
 from tests.support.changes import ticket
+from tests.support.processes import eventually
 from tests.support.site import COMMAND, tenant
 
 KILLED_IN_ITS_REPORT = """
@@ -211,3 +212,19 @@ def test_a_report_that_has_begun_ends_when_publishing_is_interrupted(new_site, m
         [run] = instance.get_runs()
         assert instance.fetch_materializations(dg.AssetKey(["published", "kds_cdc"]), limit=9).records == []
     assert (run.is_finished, run.tags[STAGES_TAG].split()) == (True, list(Stage.CURATED_TO_S3.earlier))
+
+
+@pytest.mark.usefixtures("report_begins_before_publishing")
+def test_an_interrupt_just_as_a_report_begins_does_not_hang_the_command(new_site, monkeypatch):
+    site, submit = new_site(tenant()), reporter.Reporter._submit
+
+    def interrupted(self, task, *arguments):
+        begun = submit(self, task, *arguments)
+        if task is reporter._report_while_publishing:
+            eventually(begun.running)
+            raise KeyboardInterrupt
+        return begun
+
+    monkeypatch.setattr(reporter.Reporter, "_submit", interrupted)
+    site.send([ticket("c", 1, 1)])
+    assert "Aborted" in site.cli("run", "kds_cdc", status=1).err

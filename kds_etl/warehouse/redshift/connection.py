@@ -75,7 +75,7 @@ def connect(settings: Redshift) -> Any:
 def _is_denied(error: BaseException | None) -> bool:
     """Whether AWS refused the credentials for an IAM login. The driver wraps that error."""
     if isinstance(error, ClientError):
-        return error.response.get("Error", {}).get("Code", "").startswith("AccessDenied")
+        return str(error.response.get("Error", {}).get("Code")).startswith("AccessDenied")
     return bool(error and _is_denied(error.__cause__ or error.__context__))
 
 
