@@ -2,6 +2,7 @@
 
 import json
 import uuid
+from types import SimpleNamespace
 
 import pytest
 
@@ -224,6 +225,19 @@ def test_a_hidden_file_that_is_being_written_is_on_its_way(site):
     first, second, last = snapshot([1, 2, 3])
     (site.root / "data/queue/.late.json").write_text(json.dumps(second))
     assert tickets(after(site, [first, last])) == [1, 2, 3, 4, 5]
+
+
+def test_files_that_are_still_being_deleted_do_not_hold_a_snapshot_back(site, monkeypatch):
+    held = []
+    monkeypatch.setattr("kds_etl.sources.kds_cdc.intake.folder_queue._FEW_FILES", 0)
+    monkeypatch.setattr(
+        "kds_etl.sources.kds_cdc.intake.folder_queue.threading",
+        SimpleNamespace(Thread=lambda target, daemon: SimpleNamespace(start=lambda: held.append(target))),
+    )
+    assert tickets(after(site, snapshot([1, 2, 3]))) == [1, 2, 3]
+    [delete] = held
+    delete()
+    assert list((site.root / "data/queue").iterdir()) == []
 
 
 def test_a_malformed_mark_blocks_nobody(new_site):

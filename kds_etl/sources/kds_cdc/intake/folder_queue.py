@@ -3,11 +3,13 @@
 import os
 import shutil
 import stat
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 from kds_etl.lake import Lake
@@ -18,6 +20,8 @@ from kds_etl.sources.kds_cdc.settings import SOURCE
 
 _STAMP = "%Y%m%dT%H%M%S.%f"
 _CLAIM_FILES, _CLAIM_BYTES = 5000, 512 << 20
+_FEW_FILES, _FEW_BYTES = 500, 64 << 20
+_DONE = ".done-"
 _SETTLE_SECONDS = 2
 # A partial file that has not been written to for this long has been given up.
 _UPLOAD_SECONDS = 600
@@ -28,6 +32,7 @@ class Claim:
     """Files being taken in. A claim that a crash left behind is taken in again under the same identity."""
 
     folder: Path
+    is_large: bool = False
 
     @property
     def at(self) -> datetime:
@@ -47,7 +52,12 @@ class Claim:
 
     def release(self) -> None:
         # Renamed first: half a claim, taken in again, would not look like the whole.
-        shutil.rmtree(self.folder.rename(self.folder.with_name(self.folder.name.replace(".claim-", ".done-"))))
+        done = self.folder.rename(self.folder.with_name(self.folder.name.replace(".claim-", _DONE)))
+        if self.is_large:
+            # The load goes on while the disk frees their blocks. The next intake finds whatever this leaves.
+            threading.Thread(target=partial(shutil.rmtree, done, ignore_errors=True), daemon=False).start()
+        else:
+            shutil.rmtree(done)
 
 
 class FolderQueue:
@@ -64,19 +74,23 @@ class FolderQueue:
 
     def is_drained(self, since: float) -> bool:
         """Whether all that was there at that time is in the lake. A file that is being written is on its way."""
-        for path in self._folder.rglob("*"):
-            with suppress(FileNotFoundError):
-                status, is_ready = path.lstat(), all(map(is_ready_name, path.relative_to(self._folder).parts))
-                is_recent = status.st_ctime > since - _UPLOAD_SECONDS
-                if not stat.S_ISDIR(status.st_mode) and (status.st_ctime <= since if is_ready else is_recent):
-                    return False
+        for parent, folders, names in os.walk(self._folder):
+            folders[:] = [name for name in folders if not name.startswith(_DONE)]
+            for path in (Path(parent, name) for name in (*folders, *names)):
+                with suppress(FileNotFoundError):
+                    status, is_ready = path.lstat(), all(map(is_ready_name, path.relative_to(self._folder).parts))
+                    is_recent = status.st_ctime > since - _UPLOAD_SECONDS
+                    if not stat.S_ISDIR(status.st_mode) and (status.st_ctime <= since if is_ready else is_recent):
+                        return False
         # Asked last, since a file goes from the queue to a claim.
         return not self.abandoned()
 
     def claims(self, lake: Lake, *, unattended: bool) -> Iterator[Claim]:
         """Of the files that wait now. The caller holds the intake lock, and releases each claim."""
-        for finished in self._folder.glob(".done-*"):
-            shutil.rmtree(finished)
+        for finished in self._folder.glob(f"{_DONE}*"):
+            # A thread may still be deleting it.
+            with suppress(FileNotFoundError):
+                shutil.rmtree(finished)
         yield from self.abandoned()
         claim, count, size = None, 0, 0
         for path, status in self.waiting():
@@ -92,7 +106,7 @@ class FolderQueue:
             path.rename(claim.folder / os.fsdecode(b"%05d-%s" % (count, os.fsencode(path.name)[-240:])))
             count, size = count + 1, size + status.st_size
             if count == _CLAIM_FILES or size > _CLAIM_BYTES:
-                yield claim
+                yield replace(claim, is_large=True)
                 claim = None
         if claim:
-            yield claim
+            yield replace(claim, is_large=count > _FEW_FILES or size > _FEW_BYTES)
