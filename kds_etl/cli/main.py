@@ -96,7 +96,7 @@ def main() -> None:
     atexit.register(gc.freeze)
     # DuckDB's allocator gives freed memory back after one second, and the next stage then faults it in again.
     os.environ.setdefault("DUCKDB_JE_MALLOC_CONF", "dirty_decay_ms:10000")
-    # Arrow's asks for huge pages, of which it uses half. A virtual machine must first get each from its host.
+    # Arrow's allocator asks for huge pages, which are slow to get in a virtual machine that returns its free memory.
     os.environ.setdefault("MIMALLOC_ALLOW_THP", "0")
     try:
         cli(prog_name="kds-etl")
