@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from kds_etl.lake import Lake, day_parts, delta
 from kds_etl.lake.delta import DataFile, Delta
 from kds_etl.warehouse.local import workbench
-from kds_etl.warehouse.sql import Column, declared_type, literal, quote
+from kds_etl.warehouse.sql import Column, declared_type, literal, parquet_sql, quote
 
 # Delta's name for each type whose Parquet it reads as it is. Timestamps are declared as UTC: those with no zone need
 # a protocol that many readers lack.
@@ -84,6 +84,6 @@ def _convert(lake: Lake, source: str, target: str, casts: Mapping[str, str]) -> 
     """Returns the new file's size."""
     replaced = ", ".join(f"cast({quote(name)} as {cast}) as {quote(name)}" for name, cast in casts.items())
     with workbench(lake) as db, lake.reading([source]) as [path], lake.writing(target) as written:
-        rows = f"select * replace ({replaced}) from read_parquet({literal(str(path))}, hive_partitioning = false)"
+        rows = f"select * replace ({replaced}) from {parquet_sql([path])}"
         db.execute(f"copy ({rows}) to {literal(str(written))} (format parquet, compression zstd)")
         return written.stat().st_size

@@ -37,7 +37,7 @@ from kds_etl.sources.registry import REGISTRY
 from kds_etl.warehouse.base import failed_statement
 from kds_etl.warehouse.local import workbench
 from kds_etl.warehouse.redshift.warehouse import RedshiftWarehouse
-from kds_etl.warehouse.sql import names
+from kds_etl.warehouse.sql import names, parquet_sql
 
 Step = tuple[str, Callable[[], str]]
 _FIX = "If a right is missing, grant it. Otherwise this release cannot run on this cluster: report the text above."
@@ -160,9 +160,9 @@ class _Trial:
 
 def _rows_in(lake: Lake, keys: list[str]) -> list[tuple[Any, ...]]:
     """As text, since a time is published so from Redshift."""
-    select = "select columns(* exclude (_etl_batch_id))::varchar from read_parquet(?, hive_partitioning = false)"
     with workbench(lake) as db, lake.reading(keys) as paths:
-        return db.execute(select, [list(map(str, paths))]).fetchall() if paths else []
+        select = f"select columns(* exclude (_etl_batch_id))::varchar from {parquet_sql(paths)}"
+        return db.execute(select).fetchall() if paths else []
 
 
 def _require_same(subject: str, *both: Iterable[Sequence[Any]]) -> None:

@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import TYPE_CHECKING, TypeVar
 
 from kds_etl.pipeline.pulls import UnreadableError
-from kds_etl.sources.brink_pos.soap import local_name
+from kds_etl.sources.brink_pos.soap import XSI, local_name
 
 if TYPE_CHECKING:
     from lxml.etree import _Element as Element
@@ -18,7 +18,7 @@ _INTEGER = re.compile(r"[+-]?\d{1,19}", re.ASCII)
 _DECIMAL = re.compile(r"[+-]?(\d{1,11}(\.\d*)?|\.\d+)", re.ASCII)
 _TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\dT")
 _FLAGS = {"true": True, "1": True, "false": False, "0": False}
-_TYPE = "{http://www.w3.org/2001/XMLSchema-instance}type"
+_TYPE = f"{XSI}type"
 
 
 class Fields:

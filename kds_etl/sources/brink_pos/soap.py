@@ -13,7 +13,8 @@ if TYPE_CHECKING:
     from lxml.etree import _Element as Element
 
 ENVELOPE = "http://schemas.xmlsoap.org/soap/envelope/"
-_NIL = "{http://www.w3.org/2001/XMLSchema-instance}nil"
+XSI = "{http://www.w3.org/2001/XMLSchema-instance}"
+_NIL = f"{XSI}nil"
 _RESULT_CODES = {"1": "unknown error", "2": "invalid request", "3": "server unavailable", "4": "access denied"}
 _TRANSIENT_CODES = ("1", "3")
 
