@@ -72,11 +72,10 @@ def connect(settings: Redshift) -> Any:
     return connection
 
 
-def _is_denied(error: BaseException | None) -> bool:
-    """Whether AWS refused the credentials for an IAM login. The driver wraps that error."""
-    if isinstance(error, ClientError):
-        return str(error.response.get("Error", {}).get("Code")).startswith("AccessDenied")
-    return bool(error and _is_denied(error.__cause__ or error.__context__))
+def _is_denied(error: Exception) -> bool:
+    """Whether AWS refused the credentials for an IAM login. The driver passes that error on as it is."""
+    code = error.response.get("Error", {}).get("Code") if isinstance(error, ClientError) else None
+    return str(code).startswith("AccessDenied")
 
 
 def password(settings: Redshift) -> str:
